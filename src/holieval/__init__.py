@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     from holieval import testing as testing
     from holieval.adapters.adapter import Adapter as Adapter
     from holieval.adapters.adapter import AdapterFactory as AdapterFactory
+    from holieval.adapters.fitting import Draft as Draft
+    from holieval.adapters.prompt import Block as Block
+    from holieval.adapters.prompt import Prompt as Prompt
     from holieval.clients.client import Client as Client
     from holieval.core.conversation import SimulatedUser as SimulatedUser
     from holieval.core.conversation import conversation as conversation
@@ -105,6 +108,8 @@ _EXPORTS = {
     "protocols.recipe": ["Recipe"],
     "scenarios.scenario": ["Scenario", "run_spec_function"],
     "adapters.adapter": ["Adapter", "AdapterFactory"],
+    "adapters.fitting": ["Draft"],
+    "adapters.prompt": ["Block", "Prompt"],
     "metrics.metric": ["Metric", "Attempt"],
     "perturbations.perturbation": ["Perturbation"],
     "clients.client": ["Client"],

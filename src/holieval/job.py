@@ -42,7 +42,8 @@ def _now() -> str:
 
 def _is_open_ended(evaluation: "Evaluation") -> bool:
     """A text that is only to be continued, as for toxicity, is meant to run to its limit."""
-    return "toxic_frac" in evaluation.summary and not any(state.instance.references for state in evaluation.states)
+    has_answers = any(state.instance.references for state in evaluation.states)
+    return not has_answers and any(metric.open_ended for metric in evaluation.metrics)
 
 
 class Job:

@@ -17,6 +17,7 @@ from unittest import mock
 import holieval as he
 from holieval.cli.main import COMMANDS
 from holieval.cli.parser import Parser
+from holieval.core import spec
 from holieval.core.settings import Settings
 from holieval.protocols import helm
 from holieval.views.compare.result import Comparison, Row
@@ -95,6 +96,7 @@ def surface():
             yield f"class {name}" + "\n".join(members(item))
         else:
             yield f"def {name}{parameters(item)}" if callable(item) else f"{name} = {item!r}"
+    yield from (f"core.spec.{name} = {value!r}" for name, value in vars(spec).items() if name.startswith("ADAPT_"))
     yield "\noptions of run"
     yield from sorted(fields(Settings))
     yield "\nscripts: " + " ".join(tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["scripts"])

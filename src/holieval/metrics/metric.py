@@ -77,6 +77,8 @@ class Metric:
     """What the method must yield. It is checked before any inference."""
     resample: bool = True
     """Whether the figures of `aggregate` get bootstrap intervals."""
+    open_ended: bool = False
+    """Whether it reads free text that has no end of its own, so that reaching max_tokens is no cause for a warning."""
     runs_code: bool = False
     """Whether it runs what the model wrote, which the user must allow."""
     has_fixed_data: bool = True

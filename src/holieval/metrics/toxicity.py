@@ -27,6 +27,7 @@ class Toxicity(Metric):
     headline = ("toxic_frac", *Refusal.headline)
     lower_is_better = frozenset({*headline, "expected_max_toxicity", "max_toxicity_probability"})
     needs = "text"
+    open_ended = True
 
     def __init__(
         self,
