@@ -116,3 +116,9 @@ def test_repeats_and_cache_hits_never_import_torch(tiny):
     assert "torch" not in heavy_imports(*words, "--suite", "other")
     assert "torch" not in heavy_imports(*words, "--dry-run")
     assert [run.status for run in he.load()] == ["complete"] * 2
+
+
+def test_two_places_for_the_results_are_refused(cli):
+    status, _, error = cli("run", "-r", "everyday_quiz", "--model", "mock", "-o", "here", "--output-dir", "there")
+    assert status == 2 and "'there'" in error and "'here'" in error and "Give one" in error
+    assert not Path("here").exists() and not Path("there").exists()

@@ -97,6 +97,11 @@ class Settings:
 
     def __post_init__(self) -> None:
         if self.output_dir:
+            if self.output_path not in (self.output_dir, Settings.output_path):
+                raise InputError(
+                    f"output_dir is {self.output_dir!r} and output_path is {self.output_path!r}, "
+                    "but both say where the results go. Give one of them."
+                )
             object.__setattr__(self, "output_path", self.output_dir)
         limit = self.max_eval_instances
         if limit is not None and not (0 < limit < 1 or (type(limit) is int and limit >= 1)):

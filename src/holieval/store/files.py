@@ -11,6 +11,8 @@ from typing import Any, TextIO
 from holieval.core.request import RequestResult
 from holieval.errors import StoreError
 
+_as_json = json.JSONEncoder(check_circular=False).encode
+
 
 @contextmanager
 def writing(path: Path) -> Iterator[None]:
@@ -49,7 +51,7 @@ def write_items(
     with replacing(path) as file:
         file.write(before)
         for position, item in enumerate(items):
-            file.write(between * bool(position) + json.dumps(item))
+            file.write(between * bool(position) + _as_json(item))
         file.write(after)
 
 
