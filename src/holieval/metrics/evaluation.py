@@ -1,7 +1,7 @@
 """Applies a run's metrics to its results."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Real
@@ -44,6 +44,8 @@ class Evaluation:
         self.details: set[str] = set()
         self._asking = [metric for metric in self.metrics if metric.helpers()]
         self._last_usage: Values = {}
+        self._fullest: list[Values] = [{} for _ in self.metrics]
+        """For each metric, the most scores that it gave one attempt. They show the order of its names."""
         found = attempts(states, spec.adapter_spec)
         whole = [attempt for attempt in found if attempt.is_answered]
         for metric in self.metrics if whole else ():
@@ -51,9 +53,8 @@ class Evaluation:
         self.rows = [self._score(attempt) for attempt in found]
         self.answered = [row for row in self.rows if row.error is None]
         self.originals = [row for row in self.answered if not row.attempt.instance.perturbation]
-        names = [name for name in _names(self.answered) if name not in self.details]
-        self._primary = spec.primary_metric or next(iter(names), "")
-        self._calibrate(names)
+        self.primary = spec.primary_metric or next(self._leading_names(), "")
+        self._calibrate([name for name in _names(self.answered) if name not in self.details])
 
     @cached_property
     def summary(self) -> dict[str, Any]:
@@ -66,7 +67,7 @@ class Evaluation:
         """Why a reply may hold no answer, allowing for the way in which the primary metric reads it."""
         if (kind := shortfall(attempt)) or attempt.is_scored:
             return kind
-        return "unparsed" if any(metric.is_unparsed(attempt, self._primary) for metric in self.metrics) else None
+        return "unparsed" if any(metric.is_unparsed(attempt, self.primary) for metric in self.metrics) else None
 
     @cached_property
     def amounts(self) -> dict[str, tuple[float, float]]:
@@ -75,9 +76,16 @@ class Evaluation:
         stated = {name: ends for metric in self.metrics for name, ends in metric.amounts.items()}
         return dict.fromkeys(beyond, (-math.inf, math.inf)) | stated
 
+    def _leading_names(self) -> Iterator[str]:
+        """Metric by metric, so that one which is added to a run never takes its headline."""
+        for metric, scores in zip(self.metrics, self._fullest, strict=True):
+            yield from (name for name in scores if name not in metric.details)
+            if not isinstance(metric, Calibration):
+                yield from (name for name in aggregate(metric, columns(self.originals)) if name not in metric.details)
+
     def _calibrate(self, names: Sequence[str]) -> None:
         """Every run that has probabilities gets calibration: of the score that its spec names, or else of its own."""
-        primary = self._primary
+        primary = self.primary
         chosen = next((m for m in self.metrics if isinstance(m, Calibration) and m.of in names), None)
         self.metrics = [m for m in self.metrics if m is chosen or not isinstance(m, Calibration)]
         if not chosen and primary in names and is_accuracy(primary):
@@ -96,8 +104,9 @@ class Evaluation:
         if not attempt.is_answered or queries(self._asking, attempt).keys() - attempt.answers.keys():
             return Scored(attempt, error=UNSENT)
         scores: Values = {}
-        for metric in self.metrics:
+        for position, metric in enumerate(self.metrics):
             observed = _observations(metric, attempt)
+            self._fullest[position] = max(self._fullest[position], observed, key=len)
             self.details |= metric.details & observed.keys()
             scores |= observed
         return Scored(attempt, scores, self._usage(attempt))

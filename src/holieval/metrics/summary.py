@@ -26,7 +26,7 @@ def summarize(evaluation: Evaluation) -> dict[str, Any]:
                 others[name] = value
             elif name not in metric.details:
                 found[name] = Estimate(value)
-    primary = evaluation.spec.primary_metric or next(iter(found), None)
+    primary = evaluation.primary or next(iter(found), None)
     if found and primary not in found and primary not in sheet.table:  # it may be unknown for every instance
         raise HolievalError(f"the primary metric {primary!r} was not computed. {suggest(str(primary), found)}")
     headline = [primary, *(name for metric in evaluation.metrics for name in metric.headline)]
