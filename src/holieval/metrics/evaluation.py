@@ -1,6 +1,7 @@
 """Applies a run's metrics to its results."""
 
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -21,6 +22,7 @@ from holieval.stats.intervals import Floats
 Values = dict[str, list[float]]
 
 UNSENT = "the run stopped before this was answered"
+_ACCURACY = re.compile(r"(?<![a-z])(acc|accuracy|match|correct|correctness|math_equiv)(?![a-z])")
 
 
 @dataclass(frozen=True, slots=True)
@@ -120,7 +122,8 @@ class Evaluation:
 
 
 def is_accuracy(name: str) -> bool:
-    return "acc" in name or "match" in name or "correct" in name
+    """By whole words, so that `mismatch_rate` is none. An extractor's name does not bear on it."""
+    return bool(_ACCURACY.search(name.partition(",")[0]))
 
 
 def column(rows: Sequence[Scored], name: str) -> Floats:

@@ -14,8 +14,6 @@ from holieval.metrics.slices import sliced
 from holieval.metrics.speed import speed_and_spend
 from holieval.stats.intervals import Estimate
 
-_ACCURACY_MARKS = ("acc", "match")
-
 
 def summarize(evaluation: Evaluation) -> dict[str, Any]:
     sheet = Sheet.of(evaluation, evaluation.originals)
@@ -41,7 +39,7 @@ def summarize(evaluation: Evaluation) -> dict[str, Any]:
         flat |= _flattened(name, estimate)
     flat["primary_metric"] = primary
     flat |= _flattened("primary_score", found[primary]) if primary in found else {"primary_score": None}
-    if primary in found and any(mark in primary for mark in _ACCURACY_MARKS):
+    if primary in found and is_accuracy(primary) and primary not in evaluation.amounts and "accuracy" not in found:
         flat |= _flattened("accuracy", found[primary])
     flat |= {"headline_metrics": shown} | others
     declared = LOWER_IS_BETTER.union(*(metric.lower_is_better for metric in evaluation.metrics))
@@ -54,7 +52,7 @@ def summarize(evaluation: Evaluation) -> dict[str, Any]:
         if len(evaluation.answered) == len(evaluation.rows)
         else "incomplete"
     )
-    if primary and (is_accuracy(primary) or primary.startswith(("task_success", "math_equiv"))):
+    if primary and (is_accuracy(primary) or primary == "task_success"):
         flat |= _wrong(evaluation, primary)
     return flat | _counts(evaluation) | speed_and_spend(evaluation.states) | _helpers(evaluation) | {"status": status}
 
