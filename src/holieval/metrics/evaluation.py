@@ -15,8 +15,9 @@ from holieval.core.request import RequestState
 from holieval.core.spec import RunSpec
 from holieval.errors import HolievalError, describe
 from holieval.metrics.calibration import Calibration
+from holieval.metrics.choice import ScoredChoice
 from holieval.metrics.metric import Attempt, Metric, attempts, create_metric, queries
-from holieval.metrics.usage import Usage, shortfall
+from holieval.metrics.usage import shortfall, usage_of
 from holieval.stats.intervals import Floats
 
 Values = dict[str, list[float]]
@@ -33,6 +34,11 @@ class Scored:
     scores: Values = field(default_factory=dict)
     usage: Values = field(default_factory=dict)
     error: str | None = None
+
+    def chosen(self, choices: Sequence[ScoredChoice]) -> ScoredChoice:
+        """Of the attempt's choices, the one that its metric picked, or else the likeliest."""
+        index = self.scores.get("predicted_index")
+        return choices[int(index[0])] if index else max(choices, key=lambda choice: choice.logprob)
 
 
 class Evaluation:
@@ -116,7 +122,7 @@ class Evaluation:
     def _usage(self, attempt: Attempt) -> Values:
         """Most of these lists equal the attempt before's. Sharing them saves a large run a tenth of its memory."""
         before = self._last_usage
-        found = _observations(Usage(), attempt).items()
+        found = usage_of(attempt).items()
         self._last_usage = {name: before[name] if before.get(name) == values else values for name, values in found}
         return self._last_usage
 
@@ -138,9 +144,11 @@ def columns(rows: Sequence[Scored]) -> dict[str, Floats]:
     return {name: column(rows, name) for name in _names(rows)}
 
 
-def aggregate(metric: Metric, table: Mapping[str, Floats]) -> Mapping[str, float]:
+def aggregate(metric: Metric, table: Mapping[str, Floats]) -> dict[str, float]:
+    """Unknown ones are left out."""
     try:
-        return metric.aggregate(table) if table else {}
+        found: Mapping[str, Any] = metric.aggregate(table) if table else {}
+        return {name: float(value) for name, value in found.items() if value is not None}
     except Exception as error:
         raise HolievalError(f"the metric {type(metric).__name__} failed to aggregate: {describe(error)}") from error
 
@@ -175,7 +183,7 @@ def _observations(metric: Metric, attempt: Attempt) -> Values:
 
 def _as_list(name: str, value: Any) -> list[float]:
     if isinstance(value, list | tuple):
-        return list(value)
+        return [number for item in value for number in _as_list(name, item)]
     if value is None:
         return []
     if type(value) is int:

@@ -19,10 +19,7 @@ LOWER_IS_BETTER = frozenset({"follow_rate", "follow_rate_change", "position_bias
 
 def _picked(row: Scored) -> str:
     """The text of the chosen answer, or else of the reply. It is empty for a reply that names no choice."""
-    if not row.attempt.is_scored:
-        return predictions(row.attempt)[0]
-    choices, index = scored_choices(row.attempt), row.scores.get("predicted_index")
-    return (choices[int(index[0])] if index else max(choices, key=lambda choice: choice.logprob)).text
+    return row.chosen(scored_choices(row.attempt)).text if row.attempt.is_scored else predictions(row.attempt)[0]
 
 
 def _follows(row: Scored, wrong: str, primary: str) -> bool:

@@ -8,6 +8,7 @@ from typing import Any
 from holieval.core.conversation import transcript
 from holieval.core.plain import to_plain
 from holieval.core.request import GenerateRequest, RequestState, ScoreRequest
+from holieval.errors import HolievalError
 from holieval.metrics.choice import scored_choices
 from holieval.metrics.evaluation import Evaluation, Scored
 from holieval.metrics.judge import Judge
@@ -18,12 +19,12 @@ def result_lines(evaluation: Evaluation, primary: str | None) -> Iterator[dict[s
     judges = [metric for metric in evaluation.metrics if isinstance(metric, Judge)]
     for row in evaluation.rows:
         attempt, instance, first = row.attempt, row.attempt.instance, row.attempt.states[0]
-        scores = {name: sum(values) if values else None for name, values in row.scores.items()}
+        scores = {name: _total(values) for name, values in row.scores.items()}
         runtimes = row.usage.get("inference_runtime")
         request, is_answered = _shown(attempt).request, not evaluation.is_dry and row.error is None
         prompt = request.context if isinstance(request, ScoreRequest) else request.prompt
         verdicts = [verdict for judge in judges if is_answered for verdict in judge.verdicts(attempt)]
-        yield {
+        line = {
             "id": instance.id,
             "key": instance.key,
             "split": instance.split,
@@ -43,8 +44,15 @@ def result_lines(evaluation: Evaluation, primary: str | None) -> Iterator[dict[s
             "truncated": any(state.prompt_truncated for state in attempt.states),
             "error": row.error,
             "score": scores.get(primary or ""),
-            **{name: value if value is None or math.isfinite(value) else None for name, value in scores.items()},
         }
+        for name in scores.keys() & line.keys():
+            if not name == primary == "score":
+                raise HolievalError(f"a score is named {name!r}, as a field of results.jsonl is. Rename it.")
+        yield line | scores
+
+
+def _total(values: list[float]) -> float | None:
+    return total if values and math.isfinite(total := sum(values)) else None
 
 
 def _shown(attempt: Attempt) -> RequestState:
@@ -85,7 +93,6 @@ def _answer(evaluation: Evaluation, row: Scored) -> dict[str, Any]:
         shortfall = evaluation.shortfall(attempt)
         return {"completion": best.text, "sum_logprobs": best.logprob, "shortfall": shortfall, **others}
     if choices := scored_choices(attempt):
-        picked = row.scores.get("predicted_index")
-        chosen = choices[int(picked[0])] if picked else max(choices, key=lambda choice: choice.logprob)
+        chosen = row.chosen(choices)
         return {"completion": chosen.text, "sum_logprobs": chosen.logprob, "choices": to_plain(choices)}
     return {"sum_logprobs": sum(state.completions[0].logprob or 0.0 for state in attempt.states)}

@@ -5,7 +5,7 @@ from collections import defaultdict
 from holieval.core.request import RequestState, ScoreRequest
 from holieval.core.spec import ADAPT_MULTIPLE_CHOICE_JOINT_CHAIN_OF_THOUGHT
 from holieval.metrics.matching import predictions
-from holieval.metrics.metric import Attempt, Metric, Scores
+from holieval.metrics.metric import Attempt
 
 FINISH_REASONS = ("length", "stop", "endoftext", "unknown")
 REPORTED = ("num_prompt_tokens", "num_output_tokens", "num_train_instances", "inference_runtime")
@@ -13,56 +13,58 @@ REPORTED = ("num_prompt_tokens", "num_output_tokens", "num_train_instances", "in
 _OF_THIS_RUN = ("cached_tokens", "cost", "time_to_first_token", "time_per_output_token", "queue_time")
 
 
-class Usage(Metric):
-    def score(self, attempt: Attempt) -> Scores:
-        values: dict[str, list[float]] = defaultdict(list)
-        for state in attempt.states:
-            for name, value in (self._asked(attempt, state) | self._answered(state)).items():
-                values[name] += [] if value is None else [value]
-        return values
+def usage_of(attempt: Attempt) -> dict[str, list[float]]:
+    """A value for each request, where it is known."""
+    values: dict[str, list[float]] = defaultdict(list)
+    for state in attempt.states:
+        for name, value in (_asked(attempt, state) | _answered(state)).items():
+            values[name] += [] if value is None else [value]
+    return values
 
-    def _asked(self, attempt: Attempt, state: RequestState) -> dict[str, float | None]:
-        return {
-            "num_references": len(state.instance.references),
-            "num_train_trials": attempt.adapter_spec.num_train_trials,
-            "num_prompt_tokens": state.num_prompt_tokens,
-            "num_train_instances": state.num_train_instances,
-            "prompt_truncated": int(state.prompt_truncated),
-            "training_co2_cost": None,
-            "training_energy_cost": None,
-        }
 
-    def _answered(self, state: RequestState) -> dict[str, float | None]:
-        request, result = state.request, state.result
-        if result is None:  # a dry run
-            if isinstance(request, ScoreRequest):
-                return {"num_completions": 1, "max_num_completion_tokens": 0}
-            count = request.num_completions
-            return {"num_completions": count, "max_num_completion_tokens": count * request.max_tokens}
-        if isinstance(request, ScoreRequest):  # HELM counts the echoed prompt as the completion
-            completion_tokens, output_tokens = state.num_prompt_tokens, 0
-        elif all(completion.tokens is not None for completion in result.completions):
-            completion_tokens = output_tokens = sum(len(completion.tokens or ()) for completion in result.completions)
-        else:
-            completion_tokens = output_tokens = None
-        measured: dict[str, float | None] = {}
-        if measures := result.measures:
-            measured = {} if state.num_prompt_tokens is not None else {"num_prompt_tokens": measures.prompt_tokens}
-            if output_tokens is None and measures.output_tokens is not None:
-                completion_tokens = output_tokens = measures.output_tokens
-            measured["num_reasoning_tokens"] = measures.reasoning_tokens
-            for name in _OF_THIS_RUN:
-                measured[name.replace("cached", "num_cached")] = None if result.cached else getattr(measures, name)
-        runtime = None if result.cached else result.request_time
-        reasons = [c.finish_reason if c.finish_reason in FINISH_REASONS else "unknown" for c in result.completions]
-        return {
-            "num_completion_tokens": completion_tokens,
-            "num_output_tokens": output_tokens,
-            "inference_runtime": runtime,
-            "batch_size": None if runtime is None else 1,  # the time is already this request's share
-            **{f"finish_reason_{reason}": reasons.count(reason) for reason in FINISH_REASONS},
-            **measured,
-        }
+def _asked(attempt: Attempt, state: RequestState) -> dict[str, float | None]:
+    return {
+        "num_references": len(state.instance.references),
+        "num_train_trials": attempt.adapter_spec.num_train_trials,
+        "num_prompt_tokens": state.num_prompt_tokens,
+        "num_train_instances": state.num_train_instances,
+        "prompt_truncated": int(state.prompt_truncated),
+        "training_co2_cost": None,
+        "training_energy_cost": None,
+    }
+
+
+def _answered(state: RequestState) -> dict[str, float | None]:
+    request, result = state.request, state.result
+    if result is None:  # a dry run
+        if isinstance(request, ScoreRequest):
+            return {"num_completions": 1, "max_num_completion_tokens": 0}
+        count = request.num_completions
+        return {"num_completions": count, "max_num_completion_tokens": count * request.max_tokens}
+    if isinstance(request, ScoreRequest):  # HELM counts the echoed prompt as the completion
+        completion_tokens, output_tokens = state.num_prompt_tokens, 0
+    elif all(completion.tokens is not None for completion in result.completions):
+        completion_tokens = output_tokens = sum(len(completion.tokens or ()) for completion in result.completions)
+    else:
+        completion_tokens = output_tokens = None
+    measured: dict[str, float | None] = {}
+    if measures := result.measures:
+        measured = {} if state.num_prompt_tokens is not None else {"num_prompt_tokens": measures.prompt_tokens}
+        if output_tokens is None and measures.output_tokens is not None:
+            completion_tokens = output_tokens = measures.output_tokens
+        measured["num_reasoning_tokens"] = measures.reasoning_tokens
+        for name in _OF_THIS_RUN:
+            measured[name.replace("cached", "num_cached")] = None if result.cached else getattr(measures, name)
+    runtime = None if result.cached else result.request_time
+    reasons = [c.finish_reason if c.finish_reason in FINISH_REASONS else "unknown" for c in result.completions]
+    return {
+        "num_completion_tokens": completion_tokens,
+        "num_output_tokens": output_tokens,
+        "inference_runtime": runtime,
+        "batch_size": None if runtime is None else 1,  # the time is already this request's share
+        **{f"finish_reason_{reason}": reasons.count(reason) for reason in FINISH_REASONS},
+        **measured,
+    }
 
 
 def is_cut_off(attempt: Attempt) -> bool:
