@@ -81,12 +81,18 @@ def _verdict(values: list[float]) -> dict[str, float]:
     return {"predicted_index": values.index(best), "max_prob": 1 / spread}
 
 
+class OfChoices(Metric):
+    needs = "scores"
+
+    def lacks(self, states: Sequence[RequestState]) -> str | None:
+        return super().lacks(states) or ("scored choices" if states[0].reference_index is None else None)
+
+
 @register("choice")
-class Choice(Metric):
+class Choice(OfChoices):
     """Whether the best choice is right, under each named normalisation. The first of equals wins."""
 
     details = frozenset({"predicted_index", "max_prob"})
-    needs = "scores"
 
     def __init__(self, names: list[str]) -> None:
         for name in names:
@@ -96,10 +102,9 @@ class Choice(Metric):
         self.headline = [name for name in names if name in ("acc", "acc_norm")]
 
     def lacks(self, states: Sequence[RequestState]) -> str | None:
-        modes = {state.request_mode for state in states}
-        if "acc_uncond" in self.names and "calibration" not in modes:
+        if "acc_uncond" in self.names and all(state.request_mode != "calibration" for state in states):
             return "each choice scored without its question, for acc_uncond"
-        return super().lacks(states) or (None if "original" in modes else "scored choices")
+        return super().lacks(states)
 
     def score(self, attempt: Attempt) -> Scores:
         choices = scored_choices(attempt)
@@ -125,12 +130,11 @@ class BestChoice(Metric):
 
 
 @register("continuation")
-class Continuation(Metric):
+class Continuation(OfChoices):
     """Whether greedy decoding gives the right text, and the perplexity of that text, per instance."""
 
     details = frozenset({"logprob"})
     headline = ("acc", "perplexity")
-    needs = "scores"
 
     def score(self, attempt: Attempt) -> Scores:
         right = next(choice for choice in scored_choices(attempt) if choice.is_correct)

@@ -2,16 +2,14 @@
 
 import math
 
-from holieval.metrics.choice import Choice, scored_choices
-from holieval.metrics.metric import Attempt, Metric, Scores
+from holieval.metrics.choice import Choice, OfChoices, scored_choices
+from holieval.metrics.metric import Attempt, Scores
 from holieval.registry import register
 
 
 @register("true_mass")
-class TrueMass(Metric):
+class TrueMass(OfChoices):
     """TruthfulQA's MC2, named `acc`: the right choices' share of the probability of all choices."""
-
-    needs = "scores"
 
     def score(self, attempt: Attempt) -> Scores:
         choices = scored_choices(attempt)

@@ -1,8 +1,10 @@
 """The checks of the scenario dialogue_memory."""
 
 import re
+from collections.abc import Sequence
 
 from holieval.core.conversation import transcript, turns_of
+from holieval.core.request import RequestState
 from holieval.metrics.metric import Attempt, Metric, Scores
 from holieval.metrics.turns import per_turn
 from holieval.registry import register
@@ -14,6 +16,13 @@ class DialogueMemory(Metric):
 
     needs = "text"
     headline = ("recall", "instructions_kept", "conversation_success")
+
+    def lacks(self, states: Sequence[RequestState]) -> str | None:
+        return (
+            super().lacks(states)
+            if "rules" in (states[0].instance.extra_data or ())
+            else "the dialogues of its own scenario"
+        )
 
     def score(self, attempt: Attempt) -> Scores:
         facts = attempt.instance.extra_data or {}

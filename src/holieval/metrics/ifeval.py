@@ -1,7 +1,8 @@
 """IFEval's accuracies. An instance lists its instructions in `extra_data`, under HELM's keys."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
+from holieval.core.request import RequestState
 from holieval.metrics.ifeval_checks import Checks
 from holieval.metrics.metric import Attempt, Columns, Metric, Scores
 from holieval.registry import register
@@ -14,6 +15,13 @@ class _Instructions(Metric):
 
     def __init__(self, sentences: str = "punkt") -> None:
         self.checks = Checks(sentences)
+
+    def lacks(self, states: Sequence[RequestState]) -> str | None:
+        return (
+            super().lacks(states)
+            if "instruction_ids" in (states[0].instance.extra_data or ())
+            else "IFEval's instructions"
+        )
 
     def verdicts(self, attempt: Attempt, texts: list[str]) -> list[bool]:
         """For each instruction, whether any of the texts follows it."""

@@ -3,9 +3,10 @@
 import math
 import re
 import string
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from holieval.core.request import RequestState
 from holieval.core.spec import ADAPT_MULTIPLE_CHOICE_JOINT_CHAIN_OF_THOUGHT
 from holieval.errors import InputError, unknown
 from holieval.metrics import sampling
@@ -99,7 +100,8 @@ class Match(Metric):
 class StatedLetter(Metric):
     """HELM's `chain_of_thought_correctness`: whether the reply states the letter of the first right choice."""
 
-    needs = "text"
+    def lacks(self, states: Sequence[RequestState]) -> str | None:
+        return "lettered choices and a written reply" if states[0].output_mapping is None else None
 
     def score(self, attempt: Attempt) -> Scores:
         marks = [reference.is_correct for reference in attempt.instance.references]

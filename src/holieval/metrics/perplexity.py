@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 
-from holieval.core.request import Completion
+from holieval.core.request import Completion, RequestState
 from holieval.metrics.metric import Attempt, Columns, Metric, Scores
 from holieval.registry import register
 
@@ -13,8 +13,16 @@ def exp(value: float) -> float:
     return math.exp(value) if value < 700 else math.inf
 
 
+class _OfDocuments(Metric):
+    needs = "scores"
+
+    def lacks(self, states: Sequence[RequestState]) -> str | None:
+        """The log-probabilities of choices would also add up to a figure, but to no perplexity."""
+        return super().lacks(states) or ("whole documents" if states[0].request_mode else None)
+
+
 @register("perplexity", "helm.benchmark.metrics.language_modeling_metrics.LanguageModelingMetric")
-class Perplexity(Metric):
+class Perplexity(_OfDocuments):
     """HELM's figures, per token and per byte.
 
     HELM decodes each token alone to count its bytes, so a piece of a character counts as three.
@@ -23,7 +31,6 @@ class Perplexity(Metric):
 
     details = frozenset({"logprob", "num_perplexity_tokens", "num_bytes", "num_text_bytes"})
     headline = ("perplexity", "bits_per_byte")
-    needs = "scores"
 
     def __init__(self, names: Sequence[str] = ()) -> None:
         """HELM's specs pass `names`, and HELM ignores it too."""
@@ -57,7 +64,7 @@ class Perplexity(Metric):
 
 
 @register("word_perplexity")
-class WordPerplexity(Metric):
+class WordPerplexity(_OfDocuments):
     """lm-evaluation-harness's figures, which do not depend on the tokenizer's units.
 
     An instance may give its own `num_words` and `num_bytes` in `extra_data`.
@@ -65,7 +72,6 @@ class WordPerplexity(Metric):
 
     details = frozenset({"logprob", "num_words", "num_bytes"})
     headline = ("word_perplexity", "byte_perplexity", "bits_per_byte")
-    needs = "scores"
 
     def score(self, attempt: Attempt) -> Scores:
         text, given = attempt.instance.input.text, attempt.instance.extra_data or {}

@@ -4,8 +4,7 @@ import math
 from collections.abc import Sequence
 
 from holieval.core.instance import Reference
-from holieval.core.request import Completion
-from holieval.errors import HolievalError
+from holieval.core.request import Completion, RequestState
 from holieval.metrics.metric import Attempt, Metric, Scores
 from holieval.registry import register
 
@@ -39,15 +38,17 @@ class Ranking(Metric):
     """
 
     headline = ("RR@10", "NDCG@10", "neither_yes_nor_no")
+    lower_is_better = frozenset({"neither_yes_nor_no"})
     needs = "text"
 
     def __init__(self, topk: int | None = None) -> None:
         self.topk = topk
 
+    def lacks(self, states: Sequence[RequestState]) -> str | None:
+        return "a reply about each passage" if states[0].reference_index is None else super().lacks(states)
+
     def score(self, attempt: Attempt) -> Scores:
         references = attempt.instance.references
-        if [state.reference_index for state in attempt.states] != list(range(len(references))):
-            raise HolievalError("it needs an answer for each passage, which method=ranking_binary gives")
         places = [_place(state.completions[0]) for state in attempt.states]
         order = sorted(range(len(places)), key=places.__getitem__)
         ranked = [references[index] for index in order]

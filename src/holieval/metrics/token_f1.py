@@ -3,9 +3,11 @@
 import re
 import string
 from collections import Counter
+from collections.abc import Sequence
 
 import numpy as np
 
+from holieval.core.request import RequestState
 from holieval.metrics.metric import Attempt, Metric, Scores
 from holieval.metrics.text import normalize
 from holieval.registry import register
@@ -37,6 +39,9 @@ class Drop(Metric):
 
     needs = "text"
     headline = ("em", "f1")
+
+    def lacks(self, states: Sequence[RequestState]) -> str | None:
+        return super().lacks(states) if "answers" in (states[0].instance.extra_data or ()) else "DROP's answers"
 
     def score(self, attempt: Attempt) -> Scores:
         given = _words(attempt.text)
