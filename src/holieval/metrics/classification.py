@@ -28,8 +28,10 @@ class Classification(Metric):
     def score(self, attempt: Attempt) -> Scores:
         if len(attempt.expected) != 1:
             raise HolievalError(f"it has {len(attempt.expected)} right answers, where classification needs one")
+        if not normalize(label := attempt.expected[0], keep_articles=True):
+            raise HolievalError(f"the label {label!r} is only punctuation, which classification ignores. Use words.")
         return {
-            "true_label_number": self._number(attempt.expected[0]),
+            "true_label_number": self._number(label),
             "predicted_label_number": self._number(predictions(attempt)[0]),
         }
 

@@ -135,6 +135,8 @@ class ExtractedMatch(Metric):
         self.headline = list(self.names.values())
 
     def score(self, attempt: Attempt) -> Scores:
+        if not attempt.expected:
+            return {}
         letters = attempt.states[-1].output_mapping or {}  # where choices were listed, the answer may be a letter
         right = [letter for letter, text in letters.items() if text in attempt.expected]
         golds = {self._cleaned(gold) for gold in [*right, *(text for text in attempt.expected if text not in letters)]}

@@ -18,6 +18,8 @@ class LatexMatch(Metric):
     needs = "text"
 
     def score(self, attempt: Attempt) -> Scores:
+        if not attempt.expected:
+            return {}
         answers = [_answer(completion.text) for completion in attempt.completions]
         passed = [any(_same(answer, gold) for gold in attempt.expected) for answer in answers]
         scores = {"exact_match": float(passed[0])}
