@@ -12,6 +12,8 @@ from holieval.core import spec
 from holieval.core.encoding import encode_pairs
 from holieval.core.instance import Instance
 from holieval.core.request import GenerateRequest
+from holieval.core.spec import AdapterSpec
+from holieval.core.window import Window
 from holieval.errors import InputError
 from holieval.registry import register
 
@@ -67,6 +69,13 @@ class LettersAdapter(ListingAdapter):
 @register(spec.ADAPT_MULTIPLE_CHOICE_JOINT)
 class JointAdapter(ListingAdapter):
     """Lets the model write its answer, which counts only if it is a letter."""
+
+    def __init__(self, spec: AdapterSpec, window: Window) -> None:
+        super().__init__(spec, window)
+        try:
+            re.compile(pattern := spec.output_mapping_pattern or "")
+        except re.error as error:
+            raise InputError(f"output_mapping_pattern {pattern!r} is not a regular expression: {error}") from error
 
     def drafts(self, instance: Instance, examples: list[Block]) -> Iterator[Draft]:
         mapping = {label: r.output.text for label, r in zip(self.labels(instance), instance.references, strict=True)}

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from holieval.core.request import RequestState
-from holieval.core.spec import ADAPT_MULTIPLE_CHOICE_JOINT_CHAIN_OF_THOUGHT
+from holieval.core.spec import ADAPT_MULTIPLE_CHOICE_JOINT_CHAIN_OF_THOUGHT, AdapterSpec
 from holieval.errors import InputError, unknown
 from holieval.metrics import sampling
 from holieval.metrics.metric import Attempt, Columns, Metric, Scores
@@ -27,14 +27,18 @@ _VOTING = (
 _EXTRACTING = ("final_number_exact_match", "numeric_match", "math_equiv_chain_of_thought")
 
 
+def letter_pattern(spec: AdapterSpec) -> str | None:
+    """What finds the letter in a longer reply. Without one, the reply must be the letter alone."""
+    reasons = spec.method == ADAPT_MULTIPLE_CHOICE_JOINT_CHAIN_OF_THOUGHT
+    return spec.output_mapping_pattern or (_STATED_LETTER if reasons else None)
+
+
 def predictions(attempt: Attempt) -> list[str]:
     """The completions, stripped. A letter becomes its choice's text; a reply that is no letter becomes empty.
 
     After a chain of thought, the letter is the one that the reply states as its answer.
     """
-    spec = attempt.adapter_spec
-    reasons = spec.method == ADAPT_MULTIPLE_CHOICE_JOINT_CHAIN_OF_THOUGHT
-    return _mapped(attempt, spec.output_mapping_pattern or (_STATED_LETTER if reasons else None))
+    return _mapped(attempt, letter_pattern(attempt.adapter_spec))
 
 
 def _mapped(attempt: Attempt, pattern: str | None) -> list[str]:
@@ -44,7 +48,7 @@ def _mapped(attempt: Attempt, pattern: str | None) -> list[str]:
         return texts
     if pattern:
         matches = [re.search(pattern, text) for text in texts]
-        texts = [(found[1] if found.groups() else found[0]) if found else "" for found in matches]
+        texts = [(found[1 if found.groups() else 0] or "") if found else "" for found in matches]
         if re.compile(pattern).flags & re.IGNORECASE:
             texts = [text if text in mapping else text.upper() for text in texts]
     return [mapping.get(text, "") for text in texts]

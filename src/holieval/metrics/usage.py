@@ -3,8 +3,7 @@
 from collections import defaultdict
 
 from holieval.core.request import RequestState, ScoreRequest
-from holieval.core.spec import ADAPT_MULTIPLE_CHOICE_JOINT_CHAIN_OF_THOUGHT
-from holieval.metrics.matching import predictions
+from holieval.metrics.matching import letter_pattern, predictions
 from holieval.metrics.metric import Attempt
 
 FINISH_REASONS = ("length", "stop", "endoftext", "unknown")
@@ -85,13 +84,13 @@ def shortfall(attempt: Attempt) -> str | None:
     reply, turn = attempt.completions[0], attempt.states[-1].tool_turn
     if reply.finish_reason == "length" and (reply.is_unfinished_thought or turn):
         return "cut_off"
-    reasons = attempt.adapter_spec.method == ADAPT_MULTIPLE_CHOICE_JOINT_CHAIN_OF_THOUGHT
-    if reply.finish_reason == "length" and reasons and not predictions(attempt)[0]:
-        return "cut_off"
     if turn and turn.calls:
         return "unparsed" if any(call.error == "malformed" for call in turn.calls) else None
     if not reply.text.strip():
         return "empty"
     if attempt.states[-1].output_mapping is not None:
-        return None if predictions(attempt)[0] else "unparsed"
+        if predictions(attempt)[0]:
+            return None
+        # Where only a bare letter counts, more room would not help.
+        return "cut_off" if letter_pattern(attempt.adapter_spec) and _ran_out(attempt) else "unparsed"
     return "cut_off" if _ran_out(attempt) else None
