@@ -166,7 +166,7 @@ def test_math500(hub):
 def test_latex_rules_on_random_text():
     from lm_eval.tasks.hendrycks_math.utils import strip_string
 
-    from holieval.metrics.math500 import _canonical
+    from holieval.metrics.math_equivalence import canonical
 
     def outcome(function, text, errors):
         try:
@@ -178,7 +178,8 @@ def test_latex_rules_on_random_text():
     generator = random.Random(0)
     for _ in range(30_000):
         text = "".join(generator.choices(pieces, k=generator.randrange(7)))
-        assert outcome(_canonical, text, ValueError) == outcome(strip_string, text, Exception), text
+        ours = outcome(lambda text: canonical(text, only_whole_quotients=True), text, ValueError)
+        assert ours == outcome(strip_string, text, Exception), text
 
 
 @pytest.mark.parametrize(("tasks", "shots", "limit"), [(["arc_de", "arc_zh"], 0, 400), (["arc_ar", "arc_ru"], 2, 50)])

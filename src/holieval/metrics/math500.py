@@ -3,12 +3,9 @@
 import re
 
 from holieval.metrics import sampling
+from holieval.metrics.math_equivalence import is_equivalent
 from holieval.metrics.metric import Attempt, Metric, Scores
 from holieval.registry import register
-
-_RESPELT = {"\n": "", "\\!": "", "\\\\": "\\", "tfrac": "frac", "dfrac": "frac"}
-_DROPPED = ("\\left", "\\right", "^{\\circ}", "^\\circ", "\\$")
-_UNIT = "\\text{ "
 
 
 @register("latex_match")
@@ -36,39 +33,4 @@ def _answer(reply: str) -> str:
 
 
 def _same(first: str, second: str) -> bool:
-    try:
-        return _canonical(first) == _canonical(second)
-    except ValueError:  # the harness then compares the raw texts, so even a leading space counts
-        return first == second
-
-
-def _canonical(text: str) -> str:
-    for old, new in (_RESPELT | dict.fromkeys(_DROPPED, "")).items():
-        text = text.replace(old, new)
-    if text.count(_UNIT) > 1:
-        raise ValueError("several units")
-    text = text.partition(_UNIT)[0].replace("\\%", "").replace("\\%", "")  # twice, as the harness does
-    text = re.sub(r"(^|[ {])\.", r"\g<1>0.", text)
-    text = re.sub(r"\A[^=]{0,2}=(?=[^=]*\Z)", "", text)
-    if re.search(r"\\sqrt(\\sqrt|\Z)", text):
-        raise ValueError("a root of nothing")
-    text = _braced_fractions(re.sub(r"\\sqrt([^{])", r"\\sqrt{\1}", text).replace(" ", ""))
-    if text == "0.5":
-        return "\\frac{1}{2}"
-    if text.count("/") == 1:
-        top, bottom = map(int, text.split("/"))  # raises for any other quotient, such as x/2
-        if text == f"{top}/{bottom}":
-            return f"\\frac{{{top}}}{{{bottom}}}"
-    return text
-
-
-def _braced_fractions(text: str) -> str:
-    head, *tails = text.split("\\frac")
-    for position, tail in enumerate(tails):
-        if not tail:
-            raise ValueError("a fraction of nothing")
-        if tail[0] != "{":
-            if len(tail) == 1:
-                return text
-            tails[position] = f"{{{tail[0]}}}" + (tail[1:] if tail[1] == "{" else f"{{{tail[1]}}}{tail[2:]}")
-    return "\\frac".join([head, *tails])
+    return is_equivalent(first, second, only_whole_quotients=True)

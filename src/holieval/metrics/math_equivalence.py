@@ -1,4 +1,4 @@
-"""MATH's test of two answers (Hendrycks et al. 2021), as HELM applies it: it rewrites LaTeX, and does no algebra."""
+"""MATH's test of two answers (Hendrycks et al. 2021): it rewrites LaTeX, and does no algebra."""
 
 import re
 
@@ -10,44 +10,45 @@ _SPELLINGS |= dict.fromkeys(["\\left", "\\right", "^{\\circ}", "^\\circ", "\\$"]
 _INTEGER = r"(0|-?[1-9][0-9]*)"
 
 
-def _braced_roots(text: str) -> str | None:
-    head, *tails = text.split("\\sqrt")
-    if not all(tails):
-        return None
-    return "\\sqrt".join([head, *(tail if tail[0] == "{" else f"{{{tail[0]}}}{tail[1:]}" for tail in tails)])
-
-
-def _braced_fractions(text: str) -> str | None:
-    head, *tails = text.split("\\frac")
-    parts = [head]
-    for tail in tails:
-        if len(tail) < 2 and tail != "{":
-            return text if tail else None
-        parts.append(re.sub(r"^([^{])([^{])?", lambda found: "".join(f"{{{c}}}" for c in found[0]), tail))
-    return "\\frac".join(parts)
-
-
-def _canonical(text: str) -> str | None:
-    """None for a text that the rules cannot read, such as one that ends in `\\sqrt`."""
-    for old, new in _SPELLINGS.items():
-        text = text.replace(old, new)
-    if text.count(_UNIT) > 1:
-        return None
-    text = re.sub(r"(^|[ {])\.", r"\g<1>0.", text.partition(_UNIT)[0].replace("\\%", ""))
-    text = re.sub(r"^[^=]{0,2}=(?=[^=]*$)", "", text)
-    rooted = _braced_roots(text)
-    braced = None if rooted is None else _braced_fractions(rooted.replace(" ", ""))
-    if braced is None:
-        return None
-    return re.sub(f"^{_INTEGER}/{_INTEGER}$", r"\\frac{\1}{\2}", "1/2" if braced == "0.5" else braced)
-
-
-def is_equivalent(gold: str, prediction: str) -> bool:
-    wanted = _canonical(gold)
-    return gold == prediction or (wanted is not None and wanted == _canonical(prediction))
+def is_equivalent(gold: str, prediction: str, only_whole_quotients: bool = False) -> bool:
+    """Texts that the rules cannot read are compared as they are, so even a leading space counts."""
+    try:
+        return canonical(gold, only_whole_quotients) == canonical(prediction, only_whole_quotients)
+    except ValueError:
+        return gold == prediction
 
 
 def is_same_boxed(gold: str, prediction: str) -> bool:
     """HELM counts two texts without a box as the same. We do not."""
     wanted, given = last_boxed(gold), last_boxed(prediction)
     return wanted is not None and given is not None and is_equivalent(wanted, given)
+
+
+def canonical(text: str, only_whole_quotients: bool = False) -> str:
+    """Raises ValueError for a text that the rules cannot read. For lm-evaluation-harness, but not HELM, x/2 is one."""
+    for old, new in _SPELLINGS.items():
+        text = text.replace(old, new)
+    if text.count(_UNIT) > 1:
+        raise ValueError("several units")
+    text = text.partition(_UNIT)[0].replace("\\%", "").replace("\\%", "")  # twice, as both tools do
+    text = re.sub(r"(^|[ {])\.", r"\g<1>0.", text)
+    text = re.sub(r"\A[^=]{0,2}=(?=[^=]*\Z)", "", text)
+    if re.search(r"\\sqrt(\\sqrt|\Z)", text):
+        raise ValueError("a root of nothing")
+    text = _braced_fractions(re.sub(r"\\sqrt([^{])", r"\\sqrt{\1}", text).replace(" ", ""))
+    if only_whole_quotients and text.count("/") == 1:
+        for part in text.split("/"):
+            int(part)  # raises for anything else
+    return re.sub(f"^{_INTEGER}/{_INTEGER}$", r"\\frac{\1}{\2}", "1/2" if text == "0.5" else text)
+
+
+def _braced_fractions(text: str) -> str:
+    head, *tails = text.split("\\frac")
+    for position, tail in enumerate(tails):
+        if not tail:
+            raise ValueError("a fraction of nothing")
+        if tail[0] != "{":
+            if len(tail) == 1:
+                return text
+            tails[position] = f"{{{tail[0]}}}" + (tail[1:] if tail[1] == "{" else f"{{{tail[1]}}}{tail[2:]}")
+    return "\\frac".join([head, *tails])
