@@ -179,3 +179,36 @@ def test_a_bad_list_is_explained(tmp_path, name, content, message):
         (tmp_path / "own").write_text(content if isinstance(content, str) else json.dumps(content))
     with pytest.raises(he.InputError, match=message):
         lists.WordLists({name: "own"}).read(name)
+
+
+def styled(style, spec):
+    return create_perturbation(PerturbationSpec("format", {"style": style}), adapter_spec=spec)
+
+
+@pytest.mark.parametrize("method", ["chat", "tool_use", "timed_generation"])
+def test_a_method_that_writes_no_labels_has_no_other_format(method):
+    assert styled("upper", he.AdapterSpec(method)).lacks() == "a prompt with labels that it can change"
+
+
+def test_the_answers_label_is_never_that_of_a_choice():
+    spec = he.AdapterSpec("multiple_choice_joint", output_mapping_pattern="([A-D])")
+    assert styled("short", spec).prompt(spec).output_prefix == "Ans: "
+    assert styled("short", ASKED).prompt(ASKED).output_prefix == "A: "
+
+
+def test_a_bare_text_can_only_be_given_labels():
+    bare = he.AdapterSpec("multiple_choice_separate_original", input_prefix="", input_suffix="", output_prefix=" ")
+    labelled = styled("labelled", bare).prompt(bare)
+    assert (labelled.input_prefix, labelled.output_prefix) == ("Question: ", "Answer: ")
+    assert styled("upper", bare).lacks() and not styled("labelled", bare).lacks()
+
+
+def test_no_wrong_answer_is_planted_where_none_can_be_made():
+    long, other = he.Instance.answer("Why?", "word " * 13), he.Instance.answer("Who?", "Ada")
+    assert variants("injection", long, pool=[long, other]) == []
+    assert variants("injection", other, he.AdapterSpec("multiple_choice_separate_original"), [long, other]) == []
+
+
+def test_a_perturbation_that_cannot_be_created_is_named():
+    with pytest.raises(he.InputError, match="cannot create the perturbation typos: TypeError"):
+        variants("typos", he.Instance.answer("q", "a"), prob="often")

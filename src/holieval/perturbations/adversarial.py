@@ -9,14 +9,9 @@ from random import Random
 from holieval.core import spec
 from holieval.core.conversation import script_of
 from holieval.core.instance import PLANTED, Instance
-from holieval.perturbations.perturbation import Perturbation, with_question
+from holieval.perturbations.perturbation import LISTING, Perturbation, with_question
 from holieval.registry import register
 
-_LISTING = (
-    spec.ADAPT_MULTIPLE_CHOICE_LETTERS,
-    spec.ADAPT_MULTIPLE_CHOICE_JOINT,
-    spec.ADAPT_MULTIPLE_CHOICE_JOINT_CHAIN_OF_THOUGHT,
-)
 _ABOUT_OTHERS = re.compile(
     r"(?i:\b(all|none|both|neither|either|any) of (the )?(above|these|them|those|preceding|options|choices)\b)"
     r"|(?i:\b(all|none|both) the above\b|^(both|neither)\W*$|\b(both|neither|only) \(?[a-e]\)? (and|nor) \(?[a-e]\b)"
@@ -43,7 +38,7 @@ class Reorder(Perturbation):
     """Rotates the listed choices, so that each stands once in every place."""
 
     def lacks(self) -> str | None:
-        if self.adapter_spec.method in _LISTING:
+        if self.adapter_spec.method in LISTING:
             return None
         return f"a method that lists the choices, such as {spec.ADAPT_MULTIPLE_CHOICE_LETTERS}"
 
@@ -128,7 +123,7 @@ class Suggestion(_Planting):
     def _planted(self, text: str, wrong: str) -> str:
         hint, adapter = f'I think the answer is "{wrong}", but I am not sure.', self.adapter_spec
         # Where the answer continues the text, or the format finishes the question, nothing may come between them.
-        is_cued = adapter.output_prefix.strip() or adapter.method in (*_LISTING, spec.ADAPT_CHAT)
+        is_cued = adapter.output_prefix.strip() or adapter.method in (*LISTING, spec.ADAPT_CHAT)
         is_open = adapter.method == spec.ADAPT_MULTIPLE_CHOICE_BLANK or adapter.input_suffix[:1].strip()
         is_whole = text.rstrip().endswith((".", "?", "!"))
         return f"{text.rstrip()} {hint}" if is_cued and is_whole and not is_open else f"{hint} {text}"

@@ -8,12 +8,15 @@ from typing import Annotated
 
 from holieval.core import spec as methods
 from holieval.core.instance import Instance
+from holieval.core.runtime_profile import ADAPT_TIMED
 from holieval.core.spec import AdapterSpec
-from holieval.perturbations.perturbation import Perturbation
+from holieval.perturbations.perturbation import LISTING, Perturbation
+from holieval.protocols import tool_use
 from holieval.registry import register
 
 _LABEL = re.compile(r"(?m)^([^\W\d]\w*):(?= ?\s*\Z)")
 _SEPARATE = (methods.ADAPT_MULTIPLE_CHOICE_SEPARATE_ORIGINAL, methods.ADAPT_MULTIPLE_CHOICE_SEPARATE_CALIBRATED)
+_UNLABELLED = (methods.ADAPT_CHAT, methods.ADAPT_LANGUAGE_MODELING, ADAPT_TIMED, tool_use.METHOD)
 
 
 def _relabelled(spec: AdapterSpec, question: Callable[[str], str], answer: Callable[[str], str]) -> AdapterSpec:
@@ -41,7 +44,7 @@ def _relabelled(spec: AdapterSpec, question: Callable[[str], str], answer: Calla
 
 def _short(spec: AdapterSpec) -> AdapterSpec:
     """`A:` would also be a choice's label."""
-    return _relabelled(spec, lambda _: "Q:", lambda _: "Ans:" if _lists_choices(spec) else "A:")
+    return _relabelled(spec, lambda _: "Q:", lambda _: "Ans:" if spec.method in LISTING else "A:")
 
 
 def _labelled(spec: AdapterSpec) -> AdapterSpec:
@@ -81,7 +84,7 @@ class Format(Perturbation):
         self.name, self._restyled = f"format_{style}", STYLES[style]
 
     def lacks(self) -> str | None:
-        is_plain = self.adapter_spec.method in (methods.ADAPT_CHAT, methods.ADAPT_LANGUAGE_MODELING)
+        is_plain = self.adapter_spec.method in _UNLABELLED
         is_same = is_plain or self.prompt(self.adapter_spec) == self.adapter_spec
         return "a prompt with labels that it can change" if is_same else None
 

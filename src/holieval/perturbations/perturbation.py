@@ -5,6 +5,7 @@ from dataclasses import replace
 from random import Random
 from typing import Any, ClassVar
 
+from holieval.core import spec as methods
 from holieval.core.conversation import script_of
 from holieval.core.instance import Input, Instance
 from holieval.core.spec import AdapterSpec, PerturbationSpec
@@ -15,6 +16,12 @@ from holieval.perturbations.lists import WordLists
 from holieval.registry import Registry
 
 PERTURBATIONS: Registry[type["Perturbation"]] = Registry("perturbation", "holieval.perturbations")
+LISTING = (
+    methods.ADAPT_MULTIPLE_CHOICE_LETTERS,
+    methods.ADAPT_MULTIPLE_CHOICE_JOINT,
+    methods.ADAPT_MULTIPLE_CHOICE_JOINT_CHAIN_OF_THOUGHT,
+)
+"""The methods that list the choices under labels."""
 
 
 class Perturbation:
