@@ -106,3 +106,9 @@ def test_an_answer_is_no_call(name, text):
 def test_a_broken_call_is_not_guessed_at(parse, text):
     with pytest.raises(ValueError):
         parse(text, TOOLS)
+
+
+def test_a_schema_may_list_several_types():
+    properties = {"room": {"type": ["string", "null"]}, "nights": {"type": ["integer", "null"]}}
+    tools = [he.Tool("book", "Book a room.", {"type": "object", "properties": properties}).schema]
+    assert parsers.parameter_tags(TAGS, tools)[1] == [("book", {"room": "7", "nights": 2})]

@@ -84,7 +84,8 @@ def _typed(name: str, pairs: list[tuple[str, str]], tools: Schemas) -> Call:
     arguments: dict[str, Any] = {}
     for key, text in pairs:
         schema = (_parameters(name, tools) or {}).get(key, {})
-        kinds = [option.get("type") for option in schema.get("anyOf", [schema])]
+        types = [option.get("type") for option in schema.get("anyOf", [schema])]
+        kinds = [kind for each in types for kind in (each if isinstance(each, list) else [each])]
         is_text = "string" in kinds and not ("null" in kinds and text in ("null", "None"))
         arguments[key] = text if is_text else _value(text)
     return name, arguments
