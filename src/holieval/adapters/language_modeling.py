@@ -20,7 +20,9 @@ _BROKEN = "\ufffd"
 class LanguageModelingAdapter(Adapter):
     def requests(self, instances: list[Instance], examples: dict[Instance, list[Instance]]) -> list[RequestState]:
         tokenizer = self.window.tokenizer
-        if tokenizer is None or tokenizer.prefix_id is None or self.window.encoder_decoder:
+        if tokenizer is None:
+            raise InputError(f"perplexity needs a tokenizer, and {self.spec.model} has none. Name it with --tokenizer.")
+        if tokenizer.prefix_id is None or self.window.encoder_decoder:
             raise InputError(
                 f"perplexity needs a decoder-only model with a BOS or EOS token, which {self.spec.model} is not"
             )
