@@ -2,8 +2,9 @@ from dataclasses import replace
 
 import pytest
 
-from holieval import AdapterFactory, AdapterSpec, Input, InputError, Instance, Window
+from holieval import AdapterFactory, AdapterSpec, Input, InputError, Instance, Output, Reference, Window
 from holieval.clients.mock import CharacterTokenizer
+from holieval.core.spec import Substitution
 
 TRAIN = [Instance.choice(f"t{n}", ["oak", "elm", "ash"], 2 - n, "train", id=f"t{n}") for n in range(3)]
 TEST = [Instance.choice(f"q{n}", ["red", "blue"], 1, id=f"q{n}", key=f"q{n}") for n in range(10)]
@@ -140,3 +141,76 @@ def test_token_windows_score_every_token_once(size):
     states = adapt("language_modeling", 8, instances=[Instance.document(text)], windows="tokens", max_train_instances=0)
     assert "".join(state.request.continuation for state in states) == text
     assert {state.num_prompt_tokens for state in states} == {min(size + 1, 9)}
+
+
+class Bytes(CharacterTokenizer):
+    def encode(self, texts):
+        return [list(text.encode()) for text in texts]
+
+    def decode(self, ids, skip_special=False):
+        return bytes(ids).decode(errors="replace")
+
+
+def test_text_windows_never_hold_half_a_character_or_outgrow_the_window():
+    spec = replace(SPEC, method="language_modeling", max_train_instances=0)
+    states = AdapterFactory.get_adapter(spec, Window(Bytes(), 6)).adapt([Instance.document("abcd猫efgh猫猫ij")])
+    assert states and all(s.num_prompt_tokens <= 6 and "\ufffd" not in s.request.prompt for s in states)
+    assert states[0].request.continuation == "abcd"  # the next character is in this window only in part
+
+
+def test_perplexity_needs_a_tokenizer_a_decoder_and_text():
+    spec = replace(SPEC, method="language_modeling", max_train_instances=0)
+    for window, text, message in [
+        (Window(), "a", "Name it with --tokenizer"),
+        (Window(CharacterTokenizer(), encoder_decoder=True), "a", "decoder-only"),
+        (Window(CharacterTokenizer()), "", "instance d is empty"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            AdapterFactory.get_adapter(spec, window).adapt([Instance.document(text, id="d")])
+
+
+def test_an_encoder_reads_only_the_input_and_its_end_token():
+    spec = replace(SPEC, method="multiple_choice_separate_original", max_train_instances=0)
+    for length, is_cut in ((9, False), (8, True)):  # the context has 8 tokens
+        window = Window(CharacterTokenizer(), length, encoder_decoder=True)
+        assert {s.prompt_truncated for s in AdapterFactory.get_adapter(spec, window).adapt(TEST[:1])} == {is_cut}
+
+
+def test_labels_of_ones_own_and_substitutions():
+    fields = {"reference_prefix_characters": ["x", "y", "z"], "substitutions": [Substitution(r"q(\d)", r"no. \1")]}
+    [state] = adapt("multiple_choice_joint", max_train_instances=0, **fields)
+    assert (state.request.prompt, list(state.output_mapping)) == ("Q: no. 0\nx. red\ny. blue\nA:", ["x", "y"])
+
+
+def test_curated_examples_come_in_their_own_order():
+    [state] = adapt(examples="curated", curated_examples=["t2", "t0", "t1"], max_train_instances=2)
+    assert state.request.prompt == "Q: t2\nA: oak\n\nQ: t0\nA: ash\n\nQ: q0\nA:"
+
+
+def test_a_balanced_draw_goes_on_when_an_answer_runs_out():
+    train = [Instance.answer(f"t{n}", answer, "train") for n, answer in enumerate("xxxy")]
+    [state] = adapt(instances=[*train, TEST[0]], examples="balanced", max_train_instances=4)
+    assert [line for line in state.request.prompt.splitlines() if "A: " in line] == ["A: x", "A: y", "A: x", "A: x"]
+
+
+BARE = Instance(Input("no blank"), [], "test", id="bare")
+UNSOLVED = Instance(Input("a _ b"), [Reference(Output("x"))], "train", id="unsolved")
+
+
+@pytest.mark.parametrize(
+    ("method", "fields", "message"),
+    [
+        ("generation", {"num_train_trials": 4}, "trial 4 has no examples left"),
+        ("generation", {"max_train_instances": 4}, "there are only 3"),
+        ("generation", {"max_tokens": 0}, "max_tokens must be 1 or more"),
+        ("generation", {"chat": True, "length": 21}, "nothing of it fits"),
+        ("multiple_choice_letters", {"reference_prefix": "- "}, "needs a letter or digit"),
+        ("multiple_choice_separate_original", {"instances": [*TRAIN, BARE]}, "bare has no choices"),
+        ("ranking_binary", {"instances": [*TRAIN, BARE]}, "bare has no passages"),
+        ("multiple_choice_blank", {"max_train_instances": 0}, "q0 has no `_`"),
+        ("multiple_choice_blank", {"instances": [UNSOLVED, TEST[0]]}, "unsolved has no right answer"),
+    ],
+)
+def test_what_cannot_be_asked(method, fields, message):
+    with pytest.raises(InputError, match=message):
+        adapt(method, **fields)

@@ -60,7 +60,7 @@ def test_an_unknown_primary_score_is_not_replaced_by_the_next():
 
 
 def test_a_primary_metric_that_no_metric_gives():
-    with pytest.raises(he.HolievalError, match="'exact_mach' was not computed. Did you mean 'exact_match'"):
+    with pytest.raises(he.HolievalError, match=r"'exact_mach' was not computed\. Did you mean 'exact_match'"):
         evaluate(replace(default.recipe(ASKED), primary_metric="exact_mach"), ASKED).summary  # noqa: B018
 
 

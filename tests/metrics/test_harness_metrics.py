@@ -9,6 +9,7 @@ import holieval as he
 from holieval import stages
 from holieval.core.instance import CORRECT_TAG, Input, Output, Reference
 from holieval.metrics import ifeval_checks
+from holieval.protocols import lm_eval
 from holieval.testing import MockClient
 
 
@@ -92,3 +93,66 @@ def test_drop_can_show_true_examples(hub):
     example, text = prompt(",true_examples=true")
     assert f"{example.input.text} {example.extra_data['answers'][0][0]}\n\n" in text
     assert "worker_id" not in text and prompt("")[1].count("worker_id") == 5
+
+
+@pytest.mark.parametrize(
+    ("answers", "reply", "em", "f1"),
+    [
+        ([["1,200 yards"]], " 1200.0 Yards.", 1, 1),
+        ([["the Bears"], ["Chicago Bears"]], " Chicago-Bears fans", 0, 0.8),
+        ([["12 yards"]], " 13 yards", 0, 0),
+        ([["Ada", "Bo"]], " Bo", 0, 0.5),
+        ([[""], ["Ada"]], "", 0, 0),
+    ],
+)
+def test_drop(answers, reply, em, f1):
+    instance = he.Instance.answer("Q", "x", "valid", extra_data={"answers": answers})
+    found = scored(lm_eval.generation("valid", [he.MetricSpec("drop")]), [instance], MockClient(reply))
+    assert (found["em"], found["f1"]) == (em, f1)
+
+
+def scored(recipe, instances, client):
+    spec = recipe.run_spec(he.ScenarioSpec("x"), "lm_eval", "run")
+    return stages.evaluate(spec, stages.execute(stages.adapt(spec, instances), client)).summary
+
+
+def test_the_last_word_has_an_accuracy_and_a_perplexity():
+    instances = [he.Instance.answer("Q", word) for word in ("oak", "elm")]
+    recipe = he.Recipe(
+        lm_eval.adapter_spec("multiple_choice_separate_original", "test"), [he.MetricSpec("continuation")]
+    )
+    assert scored(recipe, instances, MockClient("oak"))["primary_score"] == 0.5
+    found = scored(recipe, instances, MockClient(score=lambda _, word: -1 if "oak" in word else -3))
+    assert found["perplexity"] == pytest.approx(math.exp(2)) and found["primary_score"] is None
+
+
+@pytest.mark.parametrize(("metric", "acc"), [("choice", 1), ("choice_or_miss", 0.5)])
+def test_an_answer_that_is_not_among_the_choices(metric, acc):
+    lost = he.Instance(Input("Q"), [Reference(Output("oak")), Reference(Output("elm"))], "test")
+    instances = [lost, he.Instance.choice("Q", ["oak", "elm"], 0)]
+    assert scored(lm_eval.multiple_choice("test", metric=metric), instances, MockClient("oak"))["acc"] == acc
+
+
+def test_a_score_per_token_needs_token_counts():
+    class Untokenised(MockClient):
+        def _scored(self, request):
+            return he.Completion(request.continuation, -1.0)
+
+    recipe = lm_eval.multiple_choice("test", ("acc_per_token",))
+    with pytest.raises(he.HolievalError, match="needs token counts"):
+        scored(recipe, [he.Instance.choice("Q", ["oak", "elm"], 0)], Untokenised())
+
+
+@pytest.mark.parametrize(
+    ("gold", "reply", "in_helm", "in_the_harness"),
+    [
+        ("x/2", "x / 2", 1, 0),
+        ("1/2", "1 / 2", 1, 1),
+        (r"1\text{ m}\text{ s}", "1", 0, 0),
+        (r"\frac1", r"\frac 1", 1, 1),
+    ],
+)
+def test_the_two_tools_differ_only_on_quotients(gold, reply, in_helm, in_the_harness):
+    metrics = [he.MetricSpec("match", {"names": ["math_equiv"]}), he.MetricSpec("latex_match")]
+    found = scored(lm_eval.generation("test", metrics), [he.Instance.answer("Q", gold)], MockClient(reply))
+    assert (found["math_equiv"], found["exact_match"]) == (in_helm, in_the_harness)

@@ -9,7 +9,7 @@ from holieval.core.instance import Input, Instance, Output, Reference
 from holieval.core.latex import last_boxed
 from holieval.core.request import Completion, GenerateRequest, RequestResult, RequestState
 from holieval.core.spec import AdapterSpec, MetricSpec, RunSpec, ScenarioSpec
-from holieval.metrics import overlap
+from holieval.metrics import overlap, summarization
 from holieval.metrics.metric import create_metric
 from holieval.metrics.summarization import fragments
 from holieval.metrics.text import MATCHERS
@@ -162,3 +162,46 @@ def test_ranking_is_trec_evals_on_nists_judgments(shared):
         for name, value in theirs.items():
             ours = name.replace("ndcg_cut_", "NDCG@").replace("recall_", "Recall@").replace("success_", "Success@")
             assert row.scores[ours] == [pytest.approx(value)]
+
+
+def test_a_first_retrievers_cut_is_scored_apart():
+    tags = [["rank=3", "correct"], ["rank=1"], ["rank=2", "correct"]]
+    instance = Instance(Input("?"), [Reference(Output("p"), each) for each in tags])
+    [row] = evaluate("ranking", [state(instance, "Yes", -i, i) for i in range(3)], topk=2).rows
+    assert [row.scores[name] for name in ("RR@5", "RR@5 (topk=2)", "Recall@5 (topk=2)")] == [[1], [0.5], [0.5]]
+    unjudged = Instance(Input("?"), [Reference(Output("p"))])
+    assert "RR@5" not in evaluate("ranking", [state(unjudged, "Yes", -1, 0)]).rows[0].scores
+
+
+@pytest.fixture
+def shared_words(monkeypatch):
+    """Stands in for the packages that give ROUGE and words."""
+    for module in (overlap, summarization):
+        monkeypatch.setattr(module, "require", lambda *_: None)
+        monkeypatch.setattr(module, "rouge", lambda name: MATCHERS["f1_score"])
+    monkeypatch.setattr(summarization, "_words", str.split)
+
+
+def test_an_overlap_is_the_best_over_references_and_at_k_over_completions(shared_words):
+    result = RequestResult([Completion("red hen", -1), Completion("grey fox", -2)])
+    states = [RequestState(Instance.answer("?", ["red fox", "grey fox"]), GenerateRequest(""), result=result)]
+    spec = RunSpec("r", ScenarioSpec("x"), AdapterSpec(num_outputs=2), [MetricSpec("overlap", {"names": ["rouge_1"]})])
+    found = stages.evaluate(spec, states).summary
+    assert (found["rouge_1"], found["rouge_1@2"]) == (0.5, 1)
+
+
+@pytest.mark.parametrize(("text", "expected"), [(" {b c x e}", (3 / 4, 5 / 4, 6 / 4)), ("", (0, 0, 0))])
+def test_how_much_a_summary_copies(shared_words, text, expected):
+    found = evaluate("summarization", [state(Instance.answer("{a b c d e f}", "b"), text)]).summary
+    assert tuple(found[f"summarization_{name}"] for name in ("coverage", "density", "compression")) == expected
+
+
+@pytest.mark.parametrize("metric", ["match", "choice", "overlap", "turns"])
+def test_an_unknown_name_in_a_family_of_metrics(metric):
+    with pytest.raises(he.InputError, match=r"unknown \w+ metric 'nonesuch'"):
+        create_metric(MetricSpec(metric, {"names": ["nonesuch"]}))
+
+
+def test_classification_needs_one_right_answer():
+    with pytest.raises(he.HolievalError, match="it has 2 right answers"):
+        summary("classification", [["yes", "no"]], ["yes"])
