@@ -24,8 +24,8 @@ _TABLE = "results"
 _KEYS_PER_QUERY = 500
 _FLUSH_SECONDS = 2
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
-_MODEL = "iif(json_valid(value), json_extract(value, '$.model'), NULL)"
-_SAVED = "iif(json_valid(value), json_extract(value, '$.saved'), NULL)"
+_MODEL = "CASE WHEN json_valid(value) THEN json_extract(value, '$.model') END"
+_SAVED = "CASE WHEN json_valid(value) THEN json_extract(value, '$.saved') END"
 
 
 class RequestCache:

@@ -13,7 +13,8 @@ from holieval.errors import InputError, describe, suggest
 
 WEIGHTS = ("*.safetensors", "pytorch_model*.bin", "adapter_model.bin")
 MODEL_FILES = (*WEIGHTS, "*config.json", "*.index.json", "*.py")
-TOKENIZER_FILES = ("*token*", "vocab*", "merges*", "*.model", "chat_template*", "config.json", "*.py")
+_TEMPLATE_FILES = ("chat_template*", "additional_chat_templates/*")
+TOKENIZER_FILES = ("*token*", "vocab*", "merges*", "*.model", *_TEMPLATE_FILES, "config.json", "*.py")
 HUB_ID = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*(@\S+)?")
 
 
@@ -30,6 +31,11 @@ class Checkpoint:
             return f"{self.source}@{self.commit}"
         files = {file for pattern in patterns for file in self.folder.glob(pattern) if file.is_file()}
         return "sha256:" + digest({file.name: memo.file_hash(file) for file in files})
+
+    def require_weights(self) -> None:
+        if not self.commit and not any(any(self.folder.glob(pattern)) for pattern in WEIGHTS):
+            kinds = " or ".join(WEIGHTS[:2])
+            raise InputError(f"the folder {self.source!r} has no weights ({kinds}). Save the model there.")
 
     def read(self, name: str) -> dict[str, Any]:
         """One of the JSON files that `find_checkpoint` looked for, or nothing."""
@@ -54,6 +60,10 @@ def find_checkpoint(name: str, revision: str | None = None, *marks: str) -> Chec
         raise InputError(f"unknown model {name!r}: it is neither a folder nor a Hub id. {_near(name)}".strip())
     repository, _, pinned = name.partition("@")
     return _on_hub(repository, pinned or revision, marks)
+
+
+def find_tokenizer(name: str) -> Checkpoint:
+    return find_checkpoint(name, None, "tokenizer_config.json", "tokenizer.json", "config.json")
 
 
 def _on_hub(repository: str, revision: str | None, marks: tuple[str, ...]) -> Checkpoint:

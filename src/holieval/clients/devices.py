@@ -12,9 +12,11 @@ from holieval.store.provenance import package_version
 _DEVICE = re.compile(r"auto|cpu|mps|(cuda|xpu)(:\d+)?")
 
 
-def choose_device(given: str | None, memo: Memo) -> str:
+def choose_device(given: str | int | None, memo: Memo) -> str:
     """The default dtype follows the device, and a finished run must be recognised without importing torch to ask."""
-    if given is not None and not _DEVICE.fullmatch(given):
+    if str(given).isdigit():
+        return f"cuda:{given}"
+    if given is not None and not _DEVICE.fullmatch(str(given)):
         raise unknown("device", given, ["auto", "cpu", "cuda", "cuda:0", "mps"])
     if given not in (None, "auto"):
         return str(given)

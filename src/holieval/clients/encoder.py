@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, ClassVar, Self
 
 from holieval.clients import loading
-from holieval.clients.checkpoint import MODEL_FILES, TOKENIZER_FILES, WEIGHTS, find_checkpoint
+from holieval.clients.checkpoint import MODEL_FILES, TOKENIZER_FILES, find_checkpoint
 from holieval.clients.client import Client
 from holieval.clients.devices import choose_device
 from holieval.clients.memo import Memo
@@ -32,10 +32,9 @@ class EncoderClient(Client):
     def __init__(self, pretrained_model_name_or_path: str, settings: Settings | None = None) -> None:
         self.name, self.settings = str(pretrained_model_name_or_path), settings or Settings()
         self.memo = Memo(self.settings.cache_path)
-        self.checkpoint = found = find_checkpoint(self.name, None, "config.json")
-        if not found.commit and not any(any(found.folder.glob(pattern)) for pattern in WEIGHTS):
-            raise InputError(f"the folder {found.source!r} has no weights. Save the model there.")
-        self.config = found.read("config.json")
+        self.checkpoint = find_checkpoint(self.name, None, "config.json")
+        self.checkpoint.require_weights()
+        self.config = self.checkpoint.read("config.json")
         self._identity = self._identify()
 
     @classmethod
@@ -81,12 +80,10 @@ class EncoderClient(Client):
                 trust_remote_code=self.settings.trust_remote_code,
                 output_loading_info=True,
             )
-            device = self.settings.device
-            model.to(choose_device(f"cuda:{device}" if str(device).isdigit() else device, self.memo))
+            model.to(choose_device(self.settings.device, self.memo))
         if missing := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
             raise ModelError(f"{self.name} lacks weights such as {missing[0]}, so its output would be random")
-        if self._identify() != self._identity:
-            raise ModelError(f"the files in {self.name} changed after the run was planned. Repeat the command.")
+        loading.check_unchanged(self.name, self._identity, self._identify())
         return model.eval()
 
     @cached_property

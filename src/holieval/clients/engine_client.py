@@ -13,7 +13,7 @@ from holieval.clients.client import Client
 from holieval.clients.stops import cut_at_stop, stop_watcher
 from holieval.clients.tokenizer import HubTokenizer
 from holieval.core.encoding import encode_pairs, encode_prompts
-from holieval.core.request import Completion, GenerateRequest, Request, RequestResult, ScoreRequest, Token
+from holieval.core.request import Completion, GenerateRequest, Request, RequestResult, ScoreRequest, Token, num_samples
 from holieval.core.settings import Settings
 from holieval.core.window import Window
 from holieval.engine.work import Batch, Ids, Job, Output, Pair
@@ -115,7 +115,7 @@ class EngineClient(Client):
                 request, done = requests[index], outputs.setdefault(index, {})
                 done[sample] = output
                 times[index] = times.get(index, 0.0) + output.seconds
-                if len(done) == _num_samples(request):
+                if len(done) == num_samples(request):
                     ordered = [done[number] for number in sorted(outputs.pop(index))]
                     error = next((each.error for each in ordered if each.error), None)
                     written = [self._written(request, each) for each in ordered]
@@ -125,7 +125,7 @@ class EngineClient(Client):
         overlong = {
             i: fault for i, ids in prompts.items() if (fault := self._overflow(len(ids), requests[i].max_tokens))
         }
-        owners = [(i, sample) for i in requests if i not in overlong for sample in range(_num_samples(requests[i]))]
+        owners = [(i, sample) for i in requests if i not in overlong for sample in range(num_samples(requests[i]))]
         outputs: dict[int, dict[int, Output]] = {}
         yield overlong.items()
         yield from map(results, engine.generate([self._job(requests[i], prompts[i], sample) for i, sample in owners]))
@@ -148,14 +148,17 @@ class EngineClient(Client):
     def _prompt(self, request: GenerateRequest) -> Ids:
         return self._ended(request.prompt_ids or encode_prompts(self.tokenizer, [request.prompt])[0])
 
+    def _generation_config(self) -> dict[str, Any]:
+        return vars(self.engine.plain.inner.generation_config)
+
     @cached_property
     def _decoding(self) -> dict[str, Any]:
         """The checkpoint's end tokens and repetition penalty apply even to greedy decoding, as in the other tools."""
-        config = self.engine.plain.inner.generation_config
-        ends = config.eos_token_id if isinstance(config.eos_token_id, list) else [config.eos_token_id]
+        config = self._generation_config()
+        ends = config.get("eos_token_id")
         return {
-            "end_ids": frozenset({*ends, self.tokenizer.eos_id} - {None}),
-            "repetition_penalty": config.repetition_penalty or 1.0,
+            "end_ids": frozenset({*(ends if isinstance(ends, list) else [ends]), self.tokenizer.eos_id} - {None}),
+            "repetition_penalty": config.get("repetition_penalty") or 1.0,
         }
 
     def _job(self, request: GenerateRequest, prompt: Ids, sample: int) -> Job:
@@ -185,7 +188,3 @@ class EngineClient(Client):
     def _token_text(self) -> Any:
         tokenizer = self.tokenizer
         return cache(lambda id_: tokenizer.decode([id_]))
-
-
-def _num_samples(request: GenerateRequest) -> int:
-    return request.num_completions if request.temperature > 0 else 1

@@ -92,6 +92,11 @@ def load_model(base: Checkpoint, adapter: Checkpoint | None, device: str, dtype:
     return _with_adapter(model, adapter) if adapter else model
 
 
+def check_unchanged(name: str, planned: object, loaded: object) -> None:
+    if loaded != planned:
+        raise ModelError(f"the files in {name} changed after the run was planned. Repeat the command.")
+
+
 def check_device(device: str) -> None:
     import torch
 

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, get_args
 
 from holieval.clients import loading
-from holieval.clients.checkpoint import MODEL_FILES, TOKENIZER_FILES, WEIGHTS, Checkpoint, find_checkpoint
+from holieval.clients.checkpoint import MODEL_FILES, TOKENIZER_FILES, Checkpoint, find_checkpoint, find_tokenizer
 from holieval.clients.devices import choose_device
 from holieval.clients.engine_client import ENGINE_REVISION, EngineClient
 from holieval.clients.memo import Memo
@@ -15,7 +15,7 @@ from holieval.core.deployment import Deployment
 from holieval.core.request import Request
 from holieval.core.settings import Dtype, Settings
 from holieval.core.window import Window
-from holieval.errors import InputError, ModelError, require, unknown
+from holieval.errors import InputError, require, unknown
 from holieval.registry import register
 from holieval.store.provenance import package_version
 
@@ -65,10 +65,7 @@ class LocalClient(EngineClient):
             )
         elif self.options.get("peft"):
             adapter = find_checkpoint(self.options["peft"], None, "adapter_config.json")
-        if not base.commit and not any(any(base.folder.glob(pattern)) for pattern in WEIGHTS):
-            raise InputError(
-                f"the folder {base.source!r} has no weights ({' or '.join(WEIGHTS[:2])}). Save the model there."
-            )
+        base.require_weights()
         if adapter:
             require(f"the adapter {adapter.source}", "peft")
         return base, adapter
@@ -77,13 +74,12 @@ class LocalClient(EngineClient):
     def _tokenizer_source(self) -> Checkpoint:
         base, adapter = self.checkpoints
         if name := self.options.get("tokenizer"):
-            return find_checkpoint(name, None, "tokenizer_config.json", "tokenizer.json", "config.json")
+            return find_tokenizer(name)
         return adapter if adapter and not adapter.commit and adapter.read("tokenizer_config.json") else base
 
     @cached_property
     def device(self) -> str:
-        given = self.settings.device or self.options.get("device")
-        return choose_device(f"cuda:{given}" if str(given).isdigit() else given, self.memo)
+        return choose_device(self.settings.device or self.options.get("device"), self.memo)
 
     @property
     def dtype(self) -> str:
@@ -138,12 +134,11 @@ class LocalClient(EngineClient):
             options.pop("device_map", None)
         if "offload_folder" not in options:
             options["offload_folder"] = self._resources.enter_context(loading.offload_folder(self.settings.cache_path))
-        expected = self._fingerprint
+        planned = self._fingerprint
         model = loading.load_model(
             *self.checkpoints, self.device, self.dtype, options | {"trust_remote_code": self.trust}
         )
-        if self._identify() != expected:
-            raise ModelError(f"the files in {self.name} changed after the run was planned. Repeat the command.")
+        loading.check_unchanged(self.name, planned, self._identify())
         return model
 
     def check(self, requests: Sequence[Request]) -> None:

@@ -92,13 +92,11 @@ class HubTokenizer:
         return (self._backend or self._original).decode(list(ids), skip_special_tokens=skip_special)
 
     def render_chat(self, messages: Sequence[Message], **options: Any) -> str:
-        from jinja2 import TemplateError
-
         try:
             template = _compiled((options.get("tools") and self._tool_template) or self.chat_template or "")
             given = {"add_generation_prompt": True, "tools": None, "documents": None} | options
             return template.render(messages=list(messages), **given, **self._special_tokens)
-        except TemplateError as error:
+        except Exception as error:  # a template is a program, and fails as one
             if len(messages) > 1 and messages[0]["role"] == "system":  # some templates have no such role
                 merged = {**messages[1], "content": f"{messages[0]['content'].rstrip()}\n\n{messages[1]['content']}"}
                 return self.render_chat([merged, *messages[2:]], **options)

@@ -2,7 +2,6 @@
 
 import os
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property
 from typing import Any
 
 from holieval.clients import loading
@@ -10,7 +9,7 @@ from holieval.clients.local import LocalClient
 from holieval.config.typed import from_mapping
 from holieval.core.settings import Settings
 from holieval.core.window import Window
-from holieval.errors import InputError, ModelError, require
+from holieval.errors import InputError, require
 from holieval.registry import register
 from holieval.store.provenance import package_version
 
@@ -52,7 +51,7 @@ class VllmClient(LocalClient):
         self._given = {name: value for name, value in given.items() if value is not None}
         if self._given.get("max_model_len", 4) < 4:
             raise InputError(f"max_model_len is {given['max_model_len']}, but must be 4 or more")
-        if self.settings.device not in (None, "auto"):
+        if self.settings.device not in (None, "auto") and not self.settings.uses_ray:  # a worker is told its kind
             raise InputError("vLLM chooses its own device. Leave out --device, and set CUDA_VISIBLE_DEVICES.")
         require(f"the model {self.name}", "vllm")
         has_workers = os.environ.get("VLLM_ENABLE_V1_MULTIPROCESSING", "0") != "0"
@@ -77,7 +76,7 @@ class VllmClient(LocalClient):
         if self._engine is None:
             for name, value in _ENVIRONMENT.items():
                 os.environ.setdefault(name, value)
-            base, expected = self.checkpoints[0], self._fingerprint
+            base, planned = self.checkpoints[0], self._fingerprint
             options: dict[str, Any] = {"model": base.source, "revision": base.commit, "trust_remote_code": self.trust}
             options |= {"tokenizer": self._tokenizer_source.source, "tokenizer_revision": self._tokenizer_source.commit}
             options |= {"dtype": self.dtype, "max_model_len": self.window().request_length, **self._given}
@@ -87,18 +86,11 @@ class VllmClient(LocalClient):
                 engine: Any = VllmEngine(options | ({"max_num_seqs": n} if (n := self.settings.batch_size) else {}))
             self._engine = engine
             self._resources.callback(engine.close)
-            if self._identify() != expected:
-                raise ModelError(f"the files in {self.name} changed after the run was planned. Repeat the command.")
+            loading.check_unchanged(self.name, planned, self._identify())
         return self._engine
 
-    @cached_property
-    def _decoding(self) -> dict[str, Any]:
-        config = self.engine.generation_config
-        ends = config.get("eos_token_id")
-        return {
-            "end_ids": frozenset({*(ends if isinstance(ends, list) else [ends]), self.tokenizer.eos_id} - {None}),
-            "repetition_penalty": config.get("repetition_penalty") or 1.0,
-        }
+    def _generation_config(self) -> dict[str, Any]:
+        return self.engine.generation_config
 
     def close(self) -> None:
         self._resources.close()  # first, or the engine would outlive the freeing of memory
