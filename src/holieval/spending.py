@@ -18,8 +18,7 @@ def open_account(model: Model, budget: Budget, is_tested: bool = True) -> Accoun
     settings = budget.settings
     prices = model.deployment.prices or (Prices(*settings.prices) if settings.prices and is_tested else None)
     price = stated_price(prices) if prices else model.client.price()
-    is_local = getattr(model.client, "local", model.client).in_process
-    if price is None and settings.max_cost is not None and not is_local:
+    if price is None and settings.max_cost is not None and not model.is_local:
         stated = "`prices: {input: X, output: Y}` in its deployment"
         ways = f"--prices INPUT OUTPUT, or {stated}" if is_tested else f"{stated} (--prices is not for a second model)"
         raise InputError(

@@ -5,7 +5,7 @@ import os
 import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -29,7 +29,7 @@ log = logging.getLogger("holieval")
 _GROUPS = ("all", "text", "text_code", "code", "full_functionality_text", "limited_functionality_text")
 _GROUP_PREFIXES = ("instruction_following", "ablation")
 _OF_THE_TESTED_MODEL = (
-    *("model_args", "revision", "tokenizer", "add_bos_token", "dtype", "base_url", "endpoint_type"),
+    *("model_args", "revision", "tokenizer", "add_bos_token", "dtype", "max_length", "base_url", "endpoint_type"),
     *("workers", "gpus_per_worker", "ray_address"),
 )
 
@@ -38,6 +38,8 @@ _OF_THE_TESTED_MODEL = (
 class Model:
     deployment: Deployment
     client: "Client"
+    is_local: bool = False
+    """Whether this process or its workers compute it, so that nobody sends a bill."""
 
     @cached_property
     def fingerprint(self) -> dict[str, Any] | None:
@@ -113,7 +115,7 @@ class Models:
             if name in self._models:
                 raise InputError(f"two models are called {name!r}. Name them: models={{'before': ..., 'after': ...}}.")
             deployment = Deployment(name, ClientSpec(type(client).__name__))
-            self._models[name] = Model(deployment, self.replicas.copy(client))
+            self._models[name] = Model(deployment, self.replicas.spread(client, lambda _: client), client.in_process)
         self._deployments[deployment.name] = deployment
         return deployment
 
@@ -226,7 +228,9 @@ class Models:
             cls, spec = CLIENTS.get(deployment.client_spec.class_name), deployment.client_spec
             own_name = self._labelled.get(deployment.name, deployment)  # a client may find its model by name
             configured = replace(own_name, client_spec=replace(spec, args=spec.args | self._options))
-            model = Model(deployment, self.replicas.create(cls, configured))
+            build = partial(cls.from_deployment, configured)
+            client = build(self.replicas.settings)
+            model = Model(deployment, self.replicas.spread(client, build), client.in_process)
             model.fingerprint  # noqa: B018 (a wrong name fails here, before any model loads)
         except Exception as error:
             reason = str(error) if isinstance(error, HolievalError) else describe(error)
@@ -260,6 +264,6 @@ def _is_pair(value: Any) -> bool:
 
 def _labelled(chosen: Any) -> list[tuple[str | None, Any]]:
     if isinstance(chosen, Mapping):
-        return list(chosen.items())
+        return [(str(label), model) for label, model in chosen.items()]
     is_several = isinstance(chosen, list | tuple) and not _is_pair(chosen)
     return [(None, model) for model in (chosen if is_several else [] if chosen is None else [chosen])]

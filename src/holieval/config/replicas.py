@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from holieval.core.deployment import Deployment
 from holieval.core.settings import Settings
 from holieval.errors import InputError
 
@@ -17,35 +16,27 @@ if TYPE_CHECKING:
 class Replicas:
     def __init__(self, settings: Settings) -> None:
         # The default dtype follows the device, and the workers' GPUs may be the only ones.
-        self.settings = replace(settings, device=settings.device or "cuda") if settings.gpus_per_worker else settings
+        if (gpus := settings.gpus_per_worker) is not None:
+            settings = replace(settings, device=(settings.device or "cuda") if gpus else "cpu")
+        self.settings = settings
+        """Those to build the driver's clients with."""
         self._session: Session | None = None
 
-    def create(self, cls: type["Client"], deployment: Deployment) -> "Client":
-        """Each worker builds its own from the deployment, so it finds the files by itself."""
-        client = cls.from_deployment(deployment, self.settings)
+    def spread(self, client: "Client", build: Callable[[Settings], "Client"]) -> "Client":
+        """`build` makes the same client on a worker."""
         if not self.settings.uses_ray:
             return client
-        device = "cpu" if self.settings.gpus_per_worker == 0 else getattr(client, "device", self.settings.device)
-        settled = replace(self.settings, device=device and str(device).partition(":")[0])
-        recipe = partial(cls.from_deployment, deployment, settled)
-        return self._wrapped(recipe(), recipe)
-
-    def copy(self, client: "Client") -> "Client":
-        """One that is in memory travels whole."""
-        return self._wrapped(client, lambda: client) if self.settings.uses_ray else client
-
-    def _wrapped(self, client: "Client", recipe: Callable[[], "Client"]) -> "Client":
         from holieval.clients.cluster.client import ClusterClient
         from holieval.clients.cluster.session import Session
 
         if client.keeps_account:
             raise InputError("--workers copies a local model, but this one is served. Use --parallelism instead.")
         self._session = self._session or Session(self.settings)
-        device = getattr(client, "device", None) or getattr(getattr(client, "model", None), "device", "")
+        device = getattr(client, "device", None) or getattr(getattr(client, "model", None), "device", None)
+        kind = str(device).partition(":")[0] if device else None  # Ray gives each worker its own GPUs
+        recipe = partial(build, replace(self.settings, device=kind or self.settings.device))
         gpus = self.settings.gpus_per_worker
-        return ClusterClient(
-            client, recipe, self._session, int(str(device).startswith("cuda")) if gpus is None else gpus
-        )
+        return ClusterClient(client, recipe, self._session, int(kind == "cuda") if gpus is None else gpus)
 
     def close(self) -> None:
         if self._session:

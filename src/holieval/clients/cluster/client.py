@@ -6,7 +6,7 @@ import sys
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from holieval.clients.client import Client
 from holieval.clients.cluster.chunks import chunks
 from holieval.clients.cluster.session import Session
 from holieval.clients.cluster.worker import Worker
+from holieval.clients.prices import Price
 from holieval.core.plain import to_plain
 from holieval.core.request import Request, RequestResult
 from holieval.core.window import Window
@@ -56,7 +57,7 @@ class ClusterClient(Client):
         if not self._gpus:  # the driver need have no GPU of its own
             self.local.check(requests)
 
-    def price(self) -> Any:
+    def price(self) -> Price | None:
         return self.local.price()
 
     def describe(self) -> dict[str, Any]:
@@ -139,6 +140,8 @@ class ClusterClient(Client):
             return []
         results, self._described[actor] = reply
         self._lost_in_a_row = 0
+        if 0 < self._gpus < 1 < self._workers:  # each of those that share a GPU has read all of its energy
+            results = [(index, _without_energy(result)) for index, result in results]
         return [(chunk.positions[index], result) for index, result in results]
 
     def _check_same(self, fingerprint: dict[str, Any] | None) -> None:
@@ -182,6 +185,10 @@ class ClusterClient(Client):
         self._idle, self._busy, self._pickled = [], {}, None
         self._workers = self._lost_in_a_row = 0
         self.local.close()
+
+
+def _without_energy(result: RequestResult) -> RequestResult:
+    return replace(result, reading=result.reading and replace(result.reading, joules=None, co2_grams=None))
 
 
 def _is_users(file: str | None) -> bool:
