@@ -3,7 +3,12 @@ from pathlib import Path
 import pytest
 
 from holieval import InputError, RunEntry
+from holieval.config.deployments import read_deployments
+from holieval.config.models import Models
+from holieval.core.request import Helper
+from holieval.core.settings import Settings
 from holieval.stages import expand, open_model
+from holieval.testing import MockClient
 
 DEPLOYMENTS = """
 model_deployments:
@@ -82,6 +87,66 @@ def test_any_axis_can_be_overridden():
     assert (spec.sample_train, spec.example_seed) == (False, 7)
 
 
+def test_the_system_prompt_flag_keeps_its_backslashes():
+    text = r"Use \text{..}, \times and \neq."
+    assert adapter("gsm", system_prompt=text + r"\n\n").system_prompt == text + "\n\n"
+    assert adapter(r"gsm:system_prompt=a\nb").system_prompt == "a\nb"
+
+
+def test_a_scored_task_may_have_its_letter_written():
+    [spec] = expand("everyday_quiz:protocol=lm_eval,method=multiple_choice_joint", models="mock")
+    assert spec.adapter_spec.max_tokens == 1 and "exact_match" in str(spec.metric_specs)
+
+
+@pytest.mark.parametrize(
+    ("keys", "options", "message"),
+    [
+        ("top_p=95", {}, "above 0 and at most 1"),
+        ("eval_fraction=0", {}, "above 0 and at most 1"),
+        ("max_tokens=0", {}, "must be 1 or more"),
+        ("increase_max_tokens=-500", {}, "must be 0 or more"),
+        ("eval_splits=tset", {}, "unknown split"),
+        ("max_train_instances=al", {}, "Did you mean 'all'"),
+        ("output_format_instructions=maths", {}, "Did you mean 'math'"),
+        ("method=chat,output_format_instructions=math", {}, "does not apply"),
+        ("method=chat,follow_format_instructions=all", {}, "does not apply"),
+        ("model=a/b", {"gen_kwargs": {"until": [1]}}, "a text or a list of texts"),
+        ("model=a/b", {"gen_kwargs": "{until"}, "not valid JSON"),
+        ("model=a/b", {"models": 3}, "is not a model"),
+        ("model=a/b", {"models": " "}, "name is empty"),
+        ("model=a/b", {"models": [MockClient(), MockClient()]}, "two models are called 'mock'"),
+        ("model=a/b", {"models": "local-completions"}, "goes alone"),
+        ("model=text", {"base_url": "http://127.0.0.1/v1"}, "needs --model"),
+    ],
+)
+def test_bad_input(keys, options, message):
+    with pytest.raises(InputError, match=message):
+        expand(f"gsm:{keys}", **options)
+
+
+def test_checkpoints_may_be_named_by_numbers():
+    assert names("gsm", models={0: "a/b", 100: MockClient()}) == ["gsm:model=0", "gsm:model=100"]
+
+
+def test_a_hosted_judge_does_not_take_the_tested_models_window(monkeypatch):
+    monkeypatch.setattr("holieval.errors.find_spec", lambda name: True)
+    models = Models(Settings(max_length=64), "litellm/p/tested")
+    assert models.get("litellm/p/tested").window.request_length == 64
+    assert models.helper(Helper("litellm/p/judge")).window.request_length is None
+
+
+def test_tokenizer_configs_name_a_deployments_tokenizer():
+    def read(spec):
+        entries = f"[{{name: other}}, {{name: huggingface/gpt2, tokenizer_spec: {spec}}}]"
+        Path("prod_env/tokenizer_configs.yaml").write_text(f"tokenizer_configs: {entries}")
+        return read_deployments(Path("prod_env"))[1].tokenizer_name
+
+    deploy()
+    assert read("{args: {pretrained_model_name_or_path: a/b, revision: v1}}") == "a/b@v1"
+    with pytest.raises(InputError, match="line 1: tokenizer_spec must hold `name: value` pairs"):
+        read("a/b")
+
+
 def test_default_models(caplog):
     assert names("gsm:model=text", models=None) == ["gsm:model=HuggingFaceTB_SmolLM2-135M"]
     assert "No model was named" in caplog.text
@@ -113,6 +178,9 @@ def test_format_instructions_for_instruct_go_to_chat_models_only():
     [
         ("max_sequence_length", "max_sequence_lenght", "line 3: unknown key .* Did you mean 'max_sequence_length'"),
         (": 40", ": forty", "line 3: max_sequence_length is 'forty'"),
+        (": 40", ": 1", "line 3: max_sequence_length is 1, but must be 2 or more"),
+        (": 40", ": 2025-02-30", "Put the value in quotes"),
+        ("  - name: local/mine", "  - mine\n  - name: local/mine", "line 8: 'mine' is not an entry"),
         ("  - name: local/mine", "    name: local/mine", "line 8: name is given twice"),
         ("    tokenizer_name", "\ttokenizer_name", "line 9: indent with spaces"),
         ("model_deployments", "deployments", "a list under `model_deployments:`"),

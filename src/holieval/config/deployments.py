@@ -33,10 +33,9 @@ def read_deployments(folder: Path) -> list[Deployment]:
 
 def _deployment(item: dict[str, Any]) -> Deployment:
     item = {key: value for key, value in item.items() if key not in _IGNORED_KEYS and value is not None}
-    if isinstance(item.get("client_spec"), dict):
-        item["client_spec"] = {key: value for key, value in item["client_spec"].items() if value is not None}
-        if not isinstance(item["client_spec"].get("args", {}), dict):  # the usual message would quote the key
-            raise InputError("the args of client_spec must be `name: value` pairs, with no `-` before them")
+    if "client_spec" in item:
+        item["client_spec"] = _pairs(item, "client_spec")
+        _pairs(item["client_spec"], "args")
     if isinstance(item.get("prices"), dict):
         from_mapping(Prices, item["prices"], "key of prices")
     item |= {name: int(item[name]) for name in _LENGTHS if str(item.get(name)).isdecimal()}  # quotes do no harm
@@ -49,11 +48,21 @@ def _deployment(item: dict[str, Any]) -> Deployment:
     return deployment
 
 
+def _pairs(item: dict[str, Any], key: str) -> dict[str, Any]:
+    """Those under `key` that have a value. The usual message for a wrong type would quote an API key."""
+    if not isinstance(pairs := item.get(key) or {}, dict):
+        raise InputError(f"{key} must hold `name: value` pairs, with no `-` before them")
+    return {name: value for name, value in pairs.items() if value is not None}
+
+
 def _tokenizer_sources(path: Path) -> Iterator[tuple[str, str]]:
-    for _, item in yaml_items(path, "tokenizer_configs"):
-        arguments = (item.get("tokenizer_spec") or {}).get("args") or {}
+    for origin, item in yaml_items(path, "tokenizer_configs"):
+        try:
+            arguments = _pairs(_pairs(item, "tokenizer_spec"), "args")
+        except InputError as error:
+            raise InputError(f"{origin}: {error}") from error
         if source := arguments.get("pretrained_model_name_or_path"):
-            yield item.get("name", ""), f"{source}@{arguments['revision']}" if "revision" in arguments else source
+            yield str(item.get("name")), f"{source}@{arguments['revision']}" if "revision" in arguments else source
 
 
 def yaml_items(path: Path, key: str) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -72,6 +81,8 @@ def yaml_items(path: Path, key: str) -> Iterator[tuple[str, dict[str, Any]]]:
         mark = getattr(error, "problem_mark", None)
         problem = "indent with spaces, not tabs" if "'\\t'" in str(error) else getattr(error, "problem", error)
         raise InputError(f"{path}, line {mark.line + 1 if mark else 1}: {problem}") from error
+    except ValueError as error:  # what looks like a date, and is none
+        raise InputError(f"{path}: {error}. Put the value in quotes.") from error
     if document is None or tree is None:
         return
     if not isinstance(document, dict) or key not in document or not isinstance(document[key] or [], list):

@@ -176,6 +176,10 @@ class Expansion:
     def _apply(self, spec: RunSpec, key: str, value: str, deployment: Deployment) -> list[RunSpec]:
         if key in _MODEL_KEYS:
             return [marked(spec, key, value)]
+        if key == "system_prompt" and value == self.settings.system_prompt:
+            # A flag's text may hold \text or \neq, so only its ending is read for escapes.
+            text = re.sub(r"\\n(?=(\\n)*\Z)", "\n", value)
+            return [marked(with_fields(spec, system_prompt=text), key, value)]
         if key == "metrics":
             from holieval.config.added_metrics import add_metrics
 

@@ -20,14 +20,8 @@ from holieval.protocols import helm
 
 Expander = Callable[[RunSpec, str], list[RunSpec]]
 
-_LEAST = {
-    "max_train_instances": 0,
-    "temperature": 0,
-    "subsample_seed": 0,
-    "example_seed": 0,
-    "top_p": 0,
-    "eval_fraction": 0,
-}
+_FRACTIONS = ("top_p", "eval_fraction")
+_FROM_ZERO = ("max_train_instances", "temperature", "subsample_seed", "example_seed", *_FRACTIONS)
 
 
 def marked(spec: RunSpec, key: str, value: object, comma: bool = False) -> RunSpec:
@@ -50,8 +44,10 @@ def adapter_fields() -> dict[str, Any]:
 
 def _value(field: str, key: str, text: str) -> Any:
     value = convert(key, text.replace("\\n", "\n").replace("\\t", "\t"), adapter_fields()[field])
-    if type(value) in (int, float) and value < _LEAST.get(field, 1):
-        raise InputError(f"{key} is {text}, but must be {_LEAST.get(field, 1)} or more")
+    if field in _FRACTIONS and value is not None and not 0 < value <= 1:
+        raise InputError(f"{key} is {text}, but must be above 0 and at most 1")
+    if type(value) in (int, float) and value < (least := 0 if field in _FROM_ZERO else 1):
+        raise InputError(f"{key} is {text}, but must be {least} or more")
     for split in value or () if field == "eval_splits" else ():
         if split not in ALL_SPLITS:
             raise unknown("split", split, ALL_SPLITS)
@@ -105,7 +101,9 @@ def _eval_split(spec: RunSpec, text: str) -> list[RunSpec]:
 
 
 def _increase_max_tokens(spec: RunSpec, text: str) -> list[RunSpec]:
-    return [with_fields(spec, max_tokens=spec.adapter_spec.max_tokens + convert("increase_max_tokens", text, int))]
+    if (more := convert("increase_max_tokens", text, int)) < 0:
+        raise InputError(f"increase_max_tokens is {text}, but must be 0 or more. To lower it, give max_tokens.")
+    return [with_fields(spec, max_tokens=spec.adapter_spec.max_tokens + more)]
 
 
 def _output_format(spec: RunSpec, text: str) -> list[RunSpec]:

@@ -32,7 +32,7 @@ def parse_pairs(flag: str, text: str | None) -> dict[str, Any]:
     for key, equals, _ in pairs:
         if not equals:
             raise InputError(f"{flag}: {key!r} is not key=value. For a value with a comma, give a JSON object.")
-    texts = ("pretrained", "revision", "tokenizer", "peft", "until")
+    texts = ("pretrained", "revision", "tokenizer", "peft", "until", "model", "api_key")
     return {key.strip(): value if key.strip() in texts else guess(value) for key, _, value in pairs}
 
 
@@ -76,10 +76,11 @@ def _generation(given: dict[str, Any]) -> dict[str, Any]:
             raise unknown("key in --gen-kwargs", name, [*_GENERATION_KEYS, "do_sample"])
         if name != "do_sample":
             keys[_GENERATION_KEYS[name]] = value
-    if isinstance(stops := keys.get("stop_sequences"), str | list):
-        keys["stop_sequences"] = "|".join(
-            stop.replace("|", "\\|") for stop in ([stops] if isinstance(stops, str) else stops)
-        )
+    if (until := keys.get("stop_sequences")) is not None:
+        stops = until if isinstance(until, list) else [until]
+        if not all(isinstance(stop, str) for stop in stops):
+            raise InputError(f"--gen-kwargs: until is {until!r}, but must be a text or a list of texts")
+        keys["stop_sequences"] = "|".join(stop.replace("|", "\\|") for stop in stops)
     if "do_sample" in given:
         keys["temperature"] = (
             keys.get("temperature", 1.0) if convert("do_sample", str(given["do_sample"]), bool) else 0.0

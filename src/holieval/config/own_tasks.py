@@ -94,7 +94,7 @@ def _sections(path: Path) -> list[str]:
 
     try:
         document = yaml.safe_load(read_text(path, "file"))
-    except yaml.YAMLError:
+    except (yaml.YAMLError, ValueError):
         document = None
     if not isinstance(document, dict):
         return ["tasks"]

@@ -45,10 +45,7 @@ def convert(name: str, text: str, hint: Any) -> Any:
     if origin in (Union, types.UnionType) and len(arguments) == 1:
         return None if text == "None" and arguments[0] is not str else convert(name, text, arguments[0])
     if origin is list:
-        return [
-            convert(name, part, arguments[0])
-            for part in [each.replace("\\|", "|") for each in re.split(r"(?<!\\)\|", text)]
-        ]
+        return [convert(name, part.replace("\\|", "|"), arguments[0]) for part in re.split(r"(?<!\\)\|", text)]
     if hint not in _KINDS:
         return text if hint is str else guess(text)
     try:
