@@ -136,6 +136,7 @@ def changed(field, change):
         (changed("token_logprobs", lambda values: [*values[1:], -1.0]), "shifts"),
         (changed("token_logprobs", lambda values: [None, -1.0, *values[1:-1]]), "shifts"),
         (shifted, "shifts"),
+        (changed("token_logprobs", lambda values: [*values, -1.0]), "tokens of a prompt that has"),
     ],
 )
 def test_a_server_with_a_wrong_echo_is_refused_before_the_run(serve, ask, tokenizer, spoil, message):
@@ -147,6 +148,27 @@ def test_a_server_with_a_wrong_echo_is_refused_before_the_run(serve, ask, tokeni
     status, table, messages = ask(server, "--tokenizer", tokenizer, entry=SCORED)
     assert (status, table, len(server.bodies)) == (2, "", 2)
     assert message in messages and server.url in messages and "method=multiple_choice_joint" in messages
+
+
+def test_a_server_that_lists_no_rivals_cannot_say_what_is_greedy(serve, tokenizer):
+    def script(body):
+        changed("top_logprobs", lambda tops: [top and dict([*top.items()][:1]) for top in tops])(
+            reply := server.echo(body["prompt"])
+        )
+        return 200, reply
+
+    server, request = serve(script), he.ScoreRequest("Answer:", " A B C D")
+    [hidden], [shown] = (one(client_of(each, tokenizer=tokenizer), request).completions for each in (server, serve()))
+    assert (hidden.logprob, hidden.is_greedy, shown.is_greedy) == (shown.logprob, None, False)
+
+
+def test_a_reply_that_lacks_a_tokens_score_is_a_failure(serve, tokenizer):
+    client = client_of(server := serve(), tokenizer=tokenizer, max_retries=0)
+    assert one(client, request := he.ScoreRequest("Answer:", " A")).success
+    for spoil in (lambda values: values[:-2], lambda values: [*values[:-2], None, -1.0]):
+        changed("token_logprobs", spoil)(reply := server.echo(server.bodies[-1]["prompt"]))
+        server.script = lambda body, reply=reply: (200, reply)
+        assert "no log-probability for each token" in one(client, request).error
 
 
 def test_a_refused_echo_and_another_models_tokenizer(serve, ask, tokenizer, backend):
@@ -167,6 +189,11 @@ def test_a_refused_echo_and_another_models_tokenizer(serve, ask, tokenizer, back
         ("--base-url URL/completions --endpoint-type chat", "ends in /completions"),
         ("--base-url 127.0.0.1:1/v1 --endpoint-type chat", "must look like http://"),
         ("--base-url URL/completions?key=test-key-123", "user name or a query"),
+        ("--base-url http://127.0.0.1:port/v1/completions", "must look like http://"),
+        ('--base-url URL/completions --model-args {"extra_body":{"seed":1}}', "holds seed, which holieval sets"),
+        ("--base-url URL/completions --model-args max_retries=-1", "must be 0 or more"),
+        ("--base-url URL/completions --model-args api_key=test-key-123é", "not ASCII"),
+        ("--base-url URL/completions --model-args api_key_env=NO_SUCH_VARIABLE", "is not set"),
         ("--base-url URL/completions --parallelism 0", "must be 1 or more"),
         ("--base-url URL/completions --request-timeout 0", "above 0"),
         ("--base-url URL/completions --model-args paralelism=2", "Did you mean 'parallelism'"),
@@ -243,6 +270,19 @@ def test_optional_fields_that_a_server_refuses_are_dropped(serve):
     assert len(server.bodies) == 5 and server.bodies[-1]["max_completion_tokens"] == 5
 
 
+def test_samples_need_no_seed_if_the_server_refuses_it(serve):
+    server = serve(lambda body: (400, {"error": 'Unknown name "seed"'}) if "seed" in body else None)
+    result = one(client := client_of(server), he.GenerateRequest("Say", temperature=1.0, num_completions=2, seed=7))
+    assert len(result.completions) == 2 and client.describe()["refused_fields"] == ["seed"]
+
+
+def test_a_name_or_key_that_looks_like_a_number_stays_text(serve):
+    server = serve()
+    arguments = f"model=1.10,api_key=0123,base_url={server.url}"
+    he.run("everyday_quiz", models="openai-completions", model_args=arguments, limit=1)
+    assert (server.bodies[0]["model"], server.keys) == ("1.10", {"Bearer 0123"})
+
+
 def chat(message, reason="stop"):
     return {"choices": [{"message": message, "finish_reason": reason}]}
 
@@ -304,6 +344,26 @@ def test_times_and_token_kinds_come_from_the_stream():
     used = reply.measures
     assert (reply.text, used.time_to_first_token, used.time_per_output_token) == ("ééé", 0.5, pytest.approx(0.2))
     assert (used.prompt_tokens, used.output_tokens, used.cached_tokens, used.reasoning_tokens) == (6, 13, 4, 10)
+
+
+@pytest.mark.parametrize(("counted", "ended"), [(2, 0.7), (3, 0.7), (5, 0.9)])
+def test_tokens_that_are_counted_but_never_shown_do_not_make_a_model_look_faster(counted, ended):
+    """A token takes 0.1 s. Two are shown, and the rest are the end token or a stop."""
+    events = [(moment, {"choices": [{"text": "a"}]}) for moment in (0.5, 0.6)]
+    events += [(ended, {"choices": [{"text": "", "finish_reason": "stop"}], "usage": {"completion_tokens": counted}})]
+    pieces = [(moment, f"data: {json.dumps(event)}\n\n".encode()) for moment, event in events]
+    assert read_reply(Response(200, {}, pieces, 1, 2)).measures.time_per_output_token == pytest.approx(0.1)
+
+
+def test_content_in_parts_and_an_error_event():
+    def read(data):
+        return read_reply(Response(200, {}, [(0.1, data)], 1, 0.1))
+
+    parts = [{"type": "thinking", "text": "Hm"}, {"type": "text", "text": "A"}, {"type": "text", "text": "B"}]
+    assert read(json.dumps(chat({"content": parts})).encode()).text == "AB"
+    with pytest.raises(Fault) as raised:
+        read(b': ping\nerror: {"code": 400, "message": "too long"}\n')
+    assert raised.value.kind == "refused"
 
 
 def test_queue_time_is_apart_and_cached_results_are_neither_timed_nor_paid_for(serve, ask):

@@ -120,6 +120,27 @@ def test_what_cannot_pass_stops_at_once(serve, ask, monkeypatch, outcome, messag
     assert status == 1 and message in messages and KEY not in messages and len(server.bodies) <= 4
 
 
+def test_a_quota_for_the_minute_is_waited_out_and_one_for_the_day_is_not():
+    def kind(*periods):
+        details = [{"quotaId": f"GenerateRequestsPer{period}PerProjectPerModel"} for period in periods]
+        return from_error(429, {}, [{"error": {"message": "You exceeded your current quota", "details": details}}]).kind
+
+    assert [kind("Minute"), kind("Day"), kind("Minute", "Day"), kind()] == ["slow_down", "stop", "stop", "stop"]
+
+
+def test_a_server_may_say_whether_to_try_again():
+    assert from_error(400, {"x-should-retry": "true"}, "").kind == "retry"
+    assert from_error(500, {"x-should-retry": "false"}, "").kind == "refused"
+
+
+def test_repeated_429s_make_all_requests_wait():
+    breaker, limit = flow.Flow(Options("m", "url"), "url"), Fault("later", "slow_down", wait=20)
+    breaker.fail(limit, 0, 1)
+    assert (breaker.width, breaker.not_before < 1) == (4, True)
+    breaker.fail(limit, 0, 2)
+    assert (breaker.width, breaker.not_before) == (4, 22)
+
+
 def test_a_refused_request_is_not_tried_again(serve, ask):
     server = serve(lambda body: (400, {"error": {"message": "cannot read: 3 eggs per day"}}))
     assert (ask(server)[0], len(server.bodies), he.load()[0]["n_failed"]) == (1, 40, 40)
@@ -261,9 +282,10 @@ def test_a_server_that_cuts_prompts_is_pointed_out(serve, ask, tokenizer, counte
     assert messages.count("If it cuts prompts") == warnings
 
 
-def test_a_key_in_misshapen_args_is_not_quoted(cli):
+@pytest.mark.parametrize("spec", ["{class_name: openai, args: [api_key: KEY]}", "[args: {api_key: KEY}]"])
+def test_a_key_in_misshapen_args_is_not_quoted(cli, spec):
     Path("prod_env").mkdir()
-    entry = f"{{name: m, client_spec: {{class_name: openai, args: [api_key: {KEY}]}}}}"
+    entry = f"{{name: m, client_spec: {spec.replace('KEY', KEY)}}}"
     Path("prod_env/model_deployments.yaml").write_text(f"model_deployments: [{entry}]")
     status, _, messages = cli("run", "-r", "everyday_quiz")
     assert status == 2 and "`name: value` pairs" in messages and KEY not in messages

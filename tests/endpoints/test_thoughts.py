@@ -56,6 +56,15 @@ def test_a_chat_servers_template_may_open_the_thought(serve, text, reason, setti
     assert (reply.reasoning, reply.text) == expected
 
 
+def test_a_request_that_is_sent_again_is_charged_for_both_attempts(serve):
+    def script(body):
+        usage = {"prompt_tokens": 9, "prompt_tokens_details": {"cached_tokens": 8 if "stop" in body else 0}}
+        return 200, thinker(None)(body)[1] | {"usage": usage}
+
+    used = answer(serve(script), "completions", stop_sequences=("\n",))[0].measures
+    assert (used.prompt_tokens, used.cached_tokens) == (18, 8)
+
+
 def test_a_model_that_does_not_think_keeps_its_stops(serve):
     server = serve(lambda body: chat_reply(body, " 9\nNext"))
     [reply] = answer(server, "chat", stop_sequences=("\n",))[1].completions

@@ -15,13 +15,14 @@ from holieval.core.thinking import is_thinker
 from holieval.core.window import Tokenizer
 
 _MOST_STOPS = 4  # OpenAI's limit. Every stop is also applied to the reply.
-# Fields that can go, or change their name, with no change to the answer; and how a server's refusal names them.
+# Fields that can go, or change their name, with no answer made likelier; and how a server's refusal names them.
 _OPTIONAL = {
     "max_tokens": r"\bmax_completion_tokens\b.{0,3} instead",
     "logprobs": r"(?i)log.?probs?\b",
     "stream_options": r"\bstream_options\b",
     "stream": r"\bstream(ing)?\b",
     "stop": r"\bstop\b",
+    "seed": r"\bseed\b",
 }
 
 

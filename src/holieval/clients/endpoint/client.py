@@ -8,7 +8,7 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from holieval.clients.budget import Account, Budget, most_tokens
-from holieval.clients.checkpoint import TOKENIZER_FILES, Checkpoint, find_checkpoint
+from holieval.clients.checkpoint import TOKENIZER_FILES, Checkpoint, find_tokenizer
 from holieval.clients.client import Client
 from holieval.clients.endpoint import probe
 from holieval.clients.endpoint.bodies import Bodies
@@ -16,7 +16,7 @@ from holieval.clients.endpoint.dispatch import Call, Dispatch, Link
 from holieval.clients.endpoint.faults import Fault
 from holieval.clients.endpoint.flow import Flow
 from holieval.clients.endpoint.options import OPENAI_URL, EndpointType, Options
-from holieval.clients.endpoint.thoughts import past_thoughts, written
+from holieval.clients.endpoint.thoughts import past_thoughts, with_totals, written
 from holieval.clients.endpoint.tokenizing import read_tokenizer
 from holieval.clients.memo import Memo
 from holieval.clients.prices import Price, listed_price
@@ -38,7 +38,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("holieval")
 
-_REVISION = 3
+_REVISION = 4
 """Part of the fingerprint. Raise it when a change alters what is sent or how a reply is read."""
 _FLAGS = ("parallelism", "request_timeout", "max_retries", "requests_per_minute", "tokens_per_minute")
 _HELM_CLIENTS = {
@@ -54,7 +54,6 @@ _INSTEAD = (
 _BYTES_FOR_ANY_REPLY, _BYTES_PER_TOKEN = 4 << 20, 2048
 _LONGEST_MESSAGE = 400
 _PROBE = -1  # the index of a call that belongs to no request
-_SUMMED = ("prompt_tokens", "output_tokens", "cached_tokens", "reasoning_tokens", "cost", "retries")
 SHORTEST_SECRET = 12  # a shorter key, such as "EMPTY", may well be a word of an answer
 
 
@@ -76,7 +75,7 @@ class EndpointClient(Client):
         self._key_variable, self._memo = key_variable, Memo(self.settings.cache_path)
         self.name, (self.url, self.kind) = self.options.model, self._locate()
         self._flow = Flow(self.options, self.url)
-        self._is_probed = self._has_warned = False
+        self._is_probed = self._has_warned = self._hides_rivals = False
         self._ended: tuple[Account, EndpointError] | None = None
 
     def _locate(self) -> tuple[str, EndpointType]:
@@ -104,8 +103,7 @@ class EndpointClient(Client):
 
     @cached_property
     def _tokenizer_source(self) -> Checkpoint | None:
-        name = self.options.tokenizer
-        return find_checkpoint(name, None, "tokenizer_config.json", "tokenizer.json", "config.json") if name else None
+        return find_tokenizer(self.options.tokenizer) if self.options.tokenizer else None
 
     def fingerprint(self) -> dict[str, Any]:
         source, own = self._tokenizer_source, self.options
@@ -171,7 +169,7 @@ class EndpointClient(Client):
             (own := samples.setdefault(call.index, {}))[call.sample] = outcome
             if len(own) == num_samples(call.request):
                 del samples[call.index]
-                yield call.index, _result(call.request, [own[sample] for sample in sorted(own)], self.kind == "chat")
+                yield call.index, self._result(call.request, [own[sample] for sample in sorted(own)])
 
     def _with_ids(self, request: Request) -> Request:
         if isinstance(request, ScoreRequest) and request.context_ids is None and self._window.tokenizer:
@@ -195,7 +193,8 @@ class EndpointClient(Client):
         if isinstance(replies, Fault):
             defect = defect or f"takes no token ids as a prompt ({replies.message})"
         else:
-            defect = probe.defect(replies, len(requests[0].context_ids or ()) + 1)
+            last = len(requests[0].context_ids or ())
+            defect, self._hides_rivals = probe.defect(replies, last + 1), probe.hides_rivals(replies, last)
         if defect:
             raise InputError(f"{self.name} at {self.url} {defect}. So it cannot score texts. {_INSTEAD}")
         self._is_probed = True
@@ -297,24 +296,20 @@ class EndpointClient(Client):
             text = text.replace(secret, "***") if len(secret) >= shortest else text
         return text
 
-
-def _result(request: Request, outcomes: "list[Reply | Fault]", is_chat: bool) -> RequestResult:
-    replies = []
-    for outcome in outcomes:
-        if isinstance(outcome, Fault):
-            return RequestResult(error=outcome.message)
-        replies.append(outcome)
-    if isinstance(request, ScoreRequest):
-        completions = list(filter(None, [probe.scored(request, replies[0])]))
-    else:
-        completions = [written(request, reply, is_chat) for reply in replies] * (
-            request.num_completions // len(replies)
-        )
-        if any(completion.logprob is None for completion in completions):  # or the unknown would rank first
-            completions = [replace(completion, logprob=None, tokens=None) for completion in completions]
-    if len(replies) == 1:
-        return RequestResult(completions, request_time=replies[0].seconds, measures=replies[0].measures)
-    # The times are the first sample's, and the counts are those of all.
-    counts = {name: [getattr(reply.measures, name) for reply in replies] for name in _SUMMED}
-    totals: dict[str, Any] = {name: None if None in values else sum(values) for name, values in counts.items()}
-    return RequestResult(completions, request_time=replies[0].seconds, measures=replace(replies[0].measures, **totals))
+    def _result(self, request: Request, outcomes: "list[Reply | Fault]") -> RequestResult:
+        replies = []
+        for outcome in outcomes:
+            if isinstance(outcome, Fault):
+                return RequestResult(error=outcome.message)
+            replies.append(outcome)
+        if isinstance(request, ScoreRequest):
+            completions = list(filter(None, [probe.scored(request, replies[0])]))
+            if self._hides_rivals:
+                completions = [replace(completion, is_greedy=None) for completion in completions]
+        else:
+            completions = [written(request, reply, self.kind == "chat") for reply in replies]
+            completions *= request.num_completions // len(replies)
+            if any(completion.logprob is None for completion in completions):  # or the unknown would rank first
+                completions = [replace(completion, logprob=None, tokens=None) for completion in completions]
+        first = with_totals(*replies)
+        return RequestResult(completions, request_time=first.seconds, measures=first.measures)

@@ -10,10 +10,9 @@ from typing import Any, Literal
 
 # An error may quote the prompt, so everyday words count only with status 429.
 _SPENT = re.compile(r"insufficient_quota|billing_hard_limit|budget_exceeded|credit balance is too low")
-_FOR_THE_DAY = re.compile(
-    r"exceeded your current quota|insufficient (credits|balance)|per.day|daily|quota.{0,20}(spent|exhausted)",
-    re.IGNORECASE,
-)
+_FOR_THE_DAY = re.compile(r"per.?day|daily|insufficient (credits|balance)", re.IGNORECASE)
+_QUOTA = re.compile(r"exceeded your current quota|quota.{0,20}(spent|exhausted)", re.IGNORECASE)
+_FOR_THE_MINUTE = re.compile(r"per.?minute", re.IGNORECASE)
 _TOO_LONG = re.compile(r"context.(length|size|window)|maximum.{0,20}length", re.IGNORECASE)
 _FLAGGED = re.compile(r"moderation|flagged|content.(policy|filter)", re.IGNORECASE)
 _LOGPROBS = re.compile(r"log.?probs?\b", re.IGNORECASE)
@@ -50,7 +49,8 @@ def from_error(status: int, headers: Mapping[str, str], body: Any) -> Fault:
     if 300 <= status < 400:
         return Fault(f"HTTP {status}: a redirect, which is never followed. Give the final URL", "stop", None, True)
     is_passing = wait is not None and wait <= 60  # some servers word a limit for the minute as a quota
-    is_limit = status == 429 and not is_passing and _FOR_THE_DAY.search(str(error))
+    is_quota = _QUOTA.search(str(error)) and not _FOR_THE_MINUTE.search(str(error))
+    is_limit = status == 429 and not is_passing and (is_quota or _FOR_THE_DAY.search(str(error)))
     if status == 402 or is_limit or _SPENT.search(str(error)):
         return Fault(f"the quota is spent ({text})", "stop", None, is_free)
     if status == 403 and _FLAGGED.search(str(error)):  # it is this prompt that is forbidden

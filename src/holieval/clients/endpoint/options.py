@@ -13,6 +13,7 @@ EndpointType = Literal["completions", "chat"]
 OPENAI_URL = "https://api.openai.com/v1"
 _ROUTES: dict[EndpointType, str] = {"chat": "/chat/completions", "completions": "/completions"}
 _OWN_FIELDS = {"model", "prompt", "messages", "max_tokens", "max_completion_tokens", "n", "echo", "logprobs", "stream"}
+_OWN_FIELDS |= {"seed"}  # with one for all, a request's samples would be alike
 _LOWEST = {"parallelism": 1, "max_retries": 0, "max_length": 4}
 
 

@@ -33,6 +33,10 @@ def scored(request: ScoreRequest, reply: "Reply") -> Completion | None:
     return Completion(request.continuation, sum(logprobs), tokens, None, None if None in best else is_greedy)
 
 
+def _tokens(reply: "Reply") -> list[str | int]:
+    return (reply.logprobs and reply.logprobs.tokens) or []
+
+
 def _best(reply: "Reply", place: int) -> tuple[str, float] | None:
     tops = (reply.logprobs and reply.logprobs.top_logprobs) or []
     return max(top.items(), key=lambda item: item[1]) if place < len(tops) and (top := tops[place]) else None
@@ -78,15 +82,17 @@ def _own_defect(reply: "Reply", count: int | None) -> str | None:
     return None
 
 
+def hides_rivals(replies: list["Reply"], place: int) -> bool:
+    """Whether it gives whatever token stands in a place as the likeliest there, so that all would seem greedy."""
+    return all((top := _best(reply, place)) and _tokens(reply)[place : place + 1] == [top[0]] for reply in replies)
+
+
 def _looks_ahead(replies: list["Reply"], place: int) -> bool:
     """The likeliest token for a place cannot depend on the token that stands there."""
     first, second = (_best(reply, place) for reply in replies)
-    if first is None or second is None or first[0] == second[0]:
+    if first is None or second is None or first[0] == second[0] or hides_rivals(replies, place):
         return False
-    tokens = [(reply.logprobs and reply.logprobs.tokens) or [] for reply in replies]
-    if [some[place : place + 1] for some in tokens] == [[first[0]], [second[0]]]:  # it lists no rivals
-        return False
-    is_next = [some[place + 1 :] for some in tokens] == [[first[0]], [second[0]]]
+    is_next = [_tokens(reply)[place + 1 :] for reply in replies] == [[first[0]], [second[0]]]
     return is_next or abs(first[1] - second[1]) > _NOISE
 
 
@@ -94,5 +100,5 @@ def _reads_as_sent(reply: "Reply") -> bool:
     def letters(text: str) -> str:
         return re.sub(r"[^a-z]", "", text.lower())
 
-    tokens = "".join(map(str, (reply.logprobs and reply.logprobs.tokens) or []))
+    tokens = "".join(map(str, _tokens(reply)))
     return any(letters(SENTENCE) in letters(text) for text in (reply.text, tokens))

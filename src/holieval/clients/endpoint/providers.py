@@ -140,6 +140,7 @@ def _fault(error: Exception) -> Fault:
     if not isinstance(status, int) or status < 400:
         return Fault(describe(error))
     headers = getattr(error, "litellm_response_headers", None) or {}
-    fault = from_error(status, {name.lower(): value for name, value in headers.items()}, describe(error))
+    # All its lines, since it may quote a provider's indented JSON.
+    fault = from_error(status, {name.lower(): value for name, value in headers.items()}, str(error))
     # It also gives 408 and 500 for what went wrong on the way, after the provider may have done the work.
     return replace(fault, is_free=status < 500 and status != 408, is_late=status == 408)

@@ -132,7 +132,8 @@ def read_reply(response: Response) -> Reply:
         raise Fault("the reply's content is null, with nothing to explain it", unstreamed=True)
     usage = next((body.usage for _, body in reversed(bodies) if body.usage), _Usage())
     moments = [moment for moment, choice in choices if is_stream and (choice.content or choice.has_other_output)]
-    measures = _measures(usage, moments, response.started, has_other_output)
+    ended = choices[-1][0] if reason == "stop" else None
+    measures = _measures(usage, moments, ended, response.started, has_other_output)
     reasoning = "".join(choice.reasoning for _, choice in choices)
     calls = _tool_calls([choice for _, choice in choices])
     scored = tuple(pieces([choice.logprobs for _, choice in choices]))
@@ -180,7 +181,10 @@ def _body(data: bytes, response: Response) -> _Body:
         raise Fault("the reply is not valid JSON") from None
 
 
-def _measures(usage: _Usage, moments: list[float], started: float, shows_reasoning: bool) -> Measures:
+def _measures(
+    usage: _Usage, moments: list[float], ended: float | None, started: float, shows_reasoning: bool
+) -> Measures:
+    """`moments` are those of the chunks that showed something, and `ended` is that of the one that told of a stop."""
     prompt, output = usage.prompt_tokens or None, usage.completion_tokens  # zeros are a server that does not count
     if prompt is None:
         output = output or None
@@ -189,6 +193,8 @@ def _measures(usage: _Usage, moments: list[float], started: float, shows_reasoni
     reasoning = (usage.completion_tokens_details or _Details()).reasoning_tokens
     # Reasoning that is not streamed ends before the first chunk, so its tokens would make the rest look fast.
     streamed = (output or 0) - (0 if shows_reasoning else reasoning or 0)
+    if ended and 0 < len(moments) < streamed:  # an end token or a stop sequence is counted, but never shown
+        moments = [*moments, ended]
     is_timed = streamed > 1 and len(set(moments)) > 1
     return Measures(
         prompt_tokens=prompt,

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from holieval.clients.endpoint.bodies import Bodies
 from holieval.clients.endpoint.dispatch import Call
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 Outcomes = Iterator[tuple[Call, "Reply | Fault"]]
 
-_PAID_FOR = ("prompt_tokens", "output_tokens", "cached_tokens", "reasoning_tokens", "cost")
+_SUMMED = ("prompt_tokens", "output_tokens", "cached_tokens", "reasoning_tokens", "cost", "retries")
 
 
 def written(request: GenerateRequest, reply: "Reply", is_chat: bool) -> Completion:
@@ -76,7 +76,7 @@ def past_thoughts(
     for unstopped, outcome in send(list(again)) if again else ():
         call, first = again[unstopped]
         read(call, outcome)
-        yield call, outcome if isinstance(outcome, Fault) else _with_spend_of(first, outcome)
+        yield call, outcome if isinstance(outcome, Fault) else with_totals(outcome, first)
 
 
 def _is_cut(completion: Completion, reply: "Reply") -> bool:
@@ -86,7 +86,10 @@ def _is_cut(completion: Completion, reply: "Reply") -> bool:
     return reply.finish_reason == "stop" and not has_answer and (completion.reasoning is not None or hides_tokens)
 
 
-def _with_spend_of(first: "Reply", second: "Reply") -> "Reply":
-    pairs = {name: (getattr(first.measures, name), getattr(second.measures, name)) for name in _PAID_FOR}
-    totals = {name: last and last + (earlier or 0) for name, (earlier, last) in pairs.items()}
-    return replace(second, measures=replace(second.measures, **totals))
+def with_totals(reply: "Reply", *others: "Reply") -> "Reply":
+    """With its own times, and the counts of all the replies that one request took."""
+    if not others:
+        return reply
+    counts = {name: [getattr(each.measures, name) for each in (reply, *others)] for name in _SUMMED}
+    totals: dict[str, Any] = {name: None if None in values else sum(values) for name, values in counts.items()}
+    return replace(reply, measures=replace(reply.measures, **totals))
