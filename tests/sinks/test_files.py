@@ -44,6 +44,15 @@ def test_other_machines_results_are_kept(run):
     assert [json.loads(path.read_text())["acc"] for path in Path("copy/replaced").rglob("metrics.json")] == [0.75] * 2
 
 
+def test_a_complete_run_is_not_lost_to_another_machines_partial_one(run):
+    run(output_path="one", remote_output_dir="copy")
+    runs = run(output_path="two", remote_output_dir="copy", disable_cache=True, max_total_tokens=30)
+    assert runs[0].status == "partial" and runs[0]["n_eval"]
+    run(output_path="two", remote_output_dir="copy")
+    kept = [json.loads(path.read_text())["status"] for path in Path("copy/replaced").rglob("manifest.json")]
+    assert kept == ["complete"] and he.load("copy").tasks["exam"]["acc"] == 0.75
+
+
 def test_the_output_folder_as_its_own_target_loses_nothing(run):
     run(output_dir="out", remote_output_dir="copy")
     run(output_dir="out", remote_output_dir="out")

@@ -1,8 +1,11 @@
-"""The sinks that take scores. Each needs its extra."""
+"""The sinks that take scores: through imitations of their libraries and, as `reference`, through the real ones."""
 
 import json
 import re
+import sys
+from contextlib import nullcontext
 from pathlib import Path
+from types import SimpleNamespace as Stub
 
 import pytest
 import stand_ins
@@ -37,8 +40,67 @@ def test_a_bad_google_key_is_not_quoted(run, monkeypatch, value, message):
     assert "secret" not in str(failure.value)
 
 
+class Gspread(stand_ins.Sheets):
+    """The library, its client, the spreadsheet and the tab in one."""
+
+    SpreadsheetNotFound, WorksheetNotFound = FileNotFoundError, KeyError
+
+    def service_account_from_dict(self, account):
+        return self
+
+    def set_timeout(self, seconds): ...
+
+    def list_spreadsheet_files(self):
+        return self.answer("GET", "/drive/v3/files", {}, b"")[1]["files"]
+
+    def open_by_key(self, key):
+        if key != "book1":
+            raise self.SpreadsheetNotFound
+        return self
+
+    def worksheet(self, title):
+        self.title, self.rows = title, self.tabs[title]
+        return self
+
+    def add_worksheet(self, title, rows, columns):
+        self.tabs[title] = []
+        return self.worksheet(title)
+
+    def get_all_values(self):
+        return [list(map(str, row)) for row in self.rows] or [[]]
+
+    def batch_update(self, changes, value_input_option):
+        if not self.may_write:
+            raise OSError("The caller does not have permission")
+        for change in changes:
+            self.put(self.title, int(change["range"][1:]), *change["values"], value_input_option)
+
+    def append_rows(self, lines, value_input_option, **_):
+        for line in lines:
+            self.put(self.title, len(self.rows) + 1, line, value_input_option)
+
+
+def sign_in(monkeypatch, key, token_uri):
+    account = {"client_email": "robot@example.com", "private_key": key, "token_uri": token_uri}
+    Path("key.json").write_text(json.dumps(account))
+    monkeypatch.setenv("GDRIVE_SERVICE_ACCOUNT_JSON", json.dumps(account))
+
+
+@pytest.fixture(params=["imitated_sheets", pytest.param("served_sheets", marks=pytest.mark.reference)])
+def sheets(request):
+    return request.getfixturevalue(request.param)
+
+
 @pytest.fixture
-def sheets(monkeypatch):
+def imitated_sheets(monkeypatch):
+    monkeypatch.setitem(sys.modules, "gspread", own := Gspread())
+    monkeypatch.setattr("holieval.errors.find_spec", lambda _: True)
+    sign_in(monkeypatch, "unused", "unused")
+    return own
+
+
+@pytest.fixture
+def served_sheets(monkeypatch):
     from cryptography.hazmat.primitives import serialization as forms
     from cryptography.hazmat.primitives.asymmetric import rsa
     from requests.adapters import HTTPAdapter
@@ -53,13 +115,10 @@ def sheets(monkeypatch):
             return send(adapter, request, **options)
 
         monkeypatch.setattr(HTTPAdapter, "send", redirected)
-        account = {"client_email": "robot@example.com", "private_key": text, "token_uri": f"{server.url}/token"}
-        Path("key.json").write_text(json.dumps(account))
-        monkeypatch.setenv("GDRIVE_SERVICE_ACCOUNT_JSON", json.dumps(account))
+        sign_in(monkeypatch, text, f"{server.url}/token")
         yield server
 
 
-@pytest.mark.reference
 def test_a_sheet_has_one_row_for_each_result_and_keeps_the_users_cells(sheets, run, monkeypatch):
     run(suite="=1+1", gsheet='Our "results"')
     rows = sheets.tabs["holieval"]
@@ -77,7 +136,6 @@ def test_a_sheet_has_one_row_for_each_result_and_keeps_the_users_cells(sheets, r
     assert json.loads(table[0]["all_metrics"])["acc_macro"] == 0.75
 
 
-@pytest.mark.reference
 def test_a_sheet_that_cannot_be_used(sheets, run):
     for target, message in (("Our results", "Did you mean"), ("https://docs.google.com/spreadsheets/d/x", "robot@")):
         with pytest.raises(he.InputError, match=message):
@@ -88,6 +146,29 @@ def test_a_sheet_that_cannot_be_used(sheets, run):
     sheets.tabs["holieval"], sheets.may_write = [["id"]], False
     with pytest.raises(he.InputError, match="does not have permission"):
         run(gsheet="book1")
+
+
+def test_scores_take_the_route_that_wandbs_state_allows(run, monkeypatch):
+    def send():
+        run(wandb_run_path="lab/project/runs/abc")
+        return [name for name, each in runs.items() if each.summary.pop("holieval/exam/acc", None) == 0.75]
+
+    runs = {name: Stub(summary={}, project="project", id="abc") for name in ("remote", "offline", "active")}
+    state = Stub(mode="online", has_key=True)
+    library = Stub(run=Stub(project="project", id="other"), setup=lambda: Stub(settings=state), Settings=Stub)
+    library.login, library.init = lambda prompt: state.has_key, lambda **_: nullcontext(runs["offline"])
+    library.Api = lambda: Stub(run={"lab/project/abc": runs["remote"]}.__getitem__)
+    monkeypatch.setitem(sys.modules, "wandb", library)
+    monkeypatch.setattr("holieval.errors.find_spec", lambda _: True)
+    assert send() == ["remote"]
+    state.has_key = False
+    for state.mode, message in (("online", "Set WANDB_API_KEY"), ("disabled", "W&B is disabled")):
+        with pytest.raises(he.InputError, match=message):
+            send()
+    state.mode = "offline"
+    assert send() == ["offline"]
+    library.run = runs["active"]
+    assert send() == ["active"]
 
 
 @pytest.fixture

@@ -57,7 +57,7 @@ class Remote(Sink):
         if before == manifest_of(run):
             return
         if before:
-            if _identity(before) != run.manifest.get("identity"):
+            if not _is_superseded(before, run):
                 self._set_aside(place, before)
             self._files.rm_file(self._at(f"{place}/{MANIFEST}"))
         for path in files_of(run):
@@ -65,7 +65,7 @@ class Remote(Sink):
         self._write(f"{place}/{MANIFEST}", manifest_of(run))
 
     def _set_aside(self, place: str, manifest: bytes) -> None:
-        """Results of that name from another model, spec or data set may have no other copy."""
+        """What another machine has sent under that name may have no other copy."""
         home = f"replaced/{place.removeprefix('runs/')}/{digest(manifest.hex())[:12]}"
         for name in (*RESULT_FILES, MANIFEST):
             if (content := self._read(f"{place}/{name}")) is not None:
@@ -88,8 +88,11 @@ class Remote(Sink):
                 shutil.copyfileobj(file, copy)
 
 
-def _identity(manifest: bytes) -> object:
+def _is_superseded(manifest: bytes, run: Run) -> bool:
+    """Only by the same model, spec and data, and a complete run only by a complete one."""
     try:
-        return json.loads(manifest)["identity"]
+        old = json.loads(manifest)
+        is_same: bool = old["identity"] == run.manifest.get("identity")
+        return is_same and (run.status == "complete" or old["status"] != "complete")
     except (KeyError, TypeError, ValueError):
-        return None
+        return False
