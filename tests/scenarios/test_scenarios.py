@@ -71,6 +71,27 @@ def test_damaged_data_is_named():
         he.run("gsm", models="mock", num_shots=0, data_root="data")
 
 
+@pytest.mark.parametrize(
+    ("wording", "message"),
+    [
+        ("absent", "unknown wording 'absent'"),
+        ("summary", "the wording summary failed on instance id0: TypeError"),
+        ("text_only", "instance 0 in the wording text_only is a str, not an Instance"),
+    ],
+)
+def test_a_wording_that_does_not_work_is_named(wording, message):
+    @he.register("one")
+    class One(he.Scenario):
+        def get_instances(self, output_path):
+            return [he.Instance.answer("Why?", "So.")]
+
+        def text_only(self, instance):
+            return instance.input.text
+
+    with pytest.raises(he.InputError, match=message):
+        he.run(f"one:wording={wording}", models="mock")
+
+
 def test_other_layouts_go_through_datasets():
     Path("data/me/mine").mkdir(parents=True)
     Path("data/me/mine/test.jsonl").write_text('{"text": "hello"}\n')

@@ -78,7 +78,17 @@ class ScenarioLoader:
         reword = getattr(plain.scenario, spec.wording or "", None)
         if not callable(reword):
             raise unknown("wording", spec.wording, [], f"It must be a method of {type(plain.scenario).__name__}.")
-        return replace(plain, instances=[reword(instance) for instance in plain.instances])
+        instances: list[Instance] = []
+        for position, instance in enumerate(plain.instances):
+            try:
+                instances.append(reword(instance))
+            except Exception as error:
+                raise DataError(
+                    f"the wording {spec.wording} failed on instance {instance.id}: {describe(error)}"
+                ) from error
+            if fault := _fault(instances[-1]):
+                raise DataError(f"instance {position} in the wording {spec.wording} {fault}")
+        return replace(plain, instances=instances)
 
 
 def _fault(instance: object) -> str | None:
