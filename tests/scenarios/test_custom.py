@@ -259,6 +259,37 @@ def test_rows_marked_train_are_examples_only_on_request():
     assert len(prompts(",split=all")) == 3
 
 
+def test_records_on_one_line_keep_their_own_splits():
+    records = [{"split": split, "question": split, "answer": "x"} for split in ("train", "test")]
+    assert [i.split for i in load(" ".join(map(json.dumps, records)), name="q.jsonl")] == ["train", "test"]
+
+
+def test_no_example_gives_an_evaluated_question_away(caplog):
+    Path("shots.csv").write_text("question,answer\na?,1\nc?,3\n")
+    found = load("question,answer\na?,1\nb?,2\n", "train=shots.csv")
+    assert [i.input.text for i in found if i.split == "train"] == ["c?"] and "1 of its rows" in caplog.text
+    with pytest.raises(he.InputError, match=r"q\.csv: every row is also evaluated"):
+        load(None, "train=q.csv")
+    Path("shots.csv").write_text(TREES + "Odd one?,oak,elm,cod,C\n")
+    assert len(load(TREES + "Odd one?,red,fir,tan,B\n", "train=shots.csv")) == 2
+
+
+@pytest.mark.parametrize("heading", ["answer", "ans", "status", "class"])
+def test_a_list_under_a_singular_heading_is_one_answer(heading):
+    assert right(f'question,{heading}\nq?,"[1, 2]"\n', f"answer={heading},kind=short_answer") == ["[1, 2]"]
+
+
+def test_more_shapes_of_json():
+    assert read('["one", "two"]', name="q.json") == [("one", []), ("two", [])]
+    assert right(lines({"question": "q?", "answers": {"text": ["x", "y"], "answer_start": [0, 1]}})) == ["x", "y"]
+    by_split = {split: [{"question": split, "answer": "x"}] for split in ("train", "test")}
+    assert [(i.split, i.input.text) for i in load(json.dumps(by_split))] == [("train", "train"), ("test", "test")]
+
+
+def test_no_break_spaces_are_kept_with_a_notice(caplog):
+    assert read("question,answer\na?,x\nb\xa0?,y\n")[1][0] == "b\xa0?" and "as in row 3" in caplog.text
+
+
 def test_a_hub_id(monkeypatch):
     folder = Path("root/me/quiz")
     folder.mkdir(parents=True)
@@ -358,6 +389,21 @@ REFUSED = [
     (formatted("=1+1", None), "", "row 2: 'answer' is a formula with no saved value"),
     (formatted("#DIV/0!", None), "", "holds the error #DIV/0!"),
     (formatted(0.5, "# ?/?"), "", "format.*not understood"),
+    (formatted(1250000, '0.0,,"M"'), "", "the number 1250000 in the format"),
+    (SAVED["workbook"], "sheet=Quiz", "has no sheet 'Quiz'"),
+    (written(), "sheet=Quiz", "is not a workbook"),
+    (written(), "config=main", "config= is for a data set"),
+    (written(), "answer=a,label=b", "answer= and label= do the same job"),
+    (written(), "kind=text,choices=A|B", "choices= does not go with kind=text"),
+    (written(), "labels=good|good", "two or more different names"),
+    ("question,answer\na?,x\n", "kind=multiple_choice", "has no choices"),
+    ("question,A,B,options,answer\na?,x,y,z,A\n", "", r"several sets.*choices=A\|B or choices=options"),
+    ("split,question,answer\ntest,a?,x\n", "split=tests", "no split 'tests'. Did you mean 'test'"),
+    (TREES + "a?,x,,,A\n", "", "needs from 2 to 1,000 choices, but has 1"),
+    ("text,label\na,good\nb,good\n", "", "is always 'good'"),
+    ('{"question": "a?", "choices": {"oak": 1, "elm": 0}, "answer": "oak"}', "", "maps texts to marks"),
+    ('{"question": "a?", "answer": "x"}\n7', "", "line 2: '7' is not an object"),
+    ('{"old": [{"question": "a?"}], "new": [{"question": "b?"}]}', "", r"several lists \(old, new\)"),
     (b"PK\x03\x04 cut short", "", "not a readable workbook"),
     (b"PAR1 cut short", "", "not a readable Parquet file"),
     (b"\xd0\xcf\x11\xe0", "", "Save it as .xlsx"),

@@ -73,11 +73,11 @@ class Custom(Scenario):
             reader.data_set(self.path, self.config, self.split) if is_data_set else reader.file(self.path, self.sheet)
         )
         columns = self._columns(table, named)
-        table, held_out = (table, set()) if is_data_set else self._select(table, columns)
+        table, held_out = (table, set[int]()) if is_data_set else self._select(table, columns)
         instances, labels = self._build(table, columns, self.labels)
         instances = [
-            replace(instance, split=TRAIN_SPLIT, sub_split=ON_REQUEST) if row.number in held_out else instance
-            for row, instance in zip(table.rows, instances, strict=True)
+            replace(instance, split=TRAIN_SPLIT, sub_split=ON_REQUEST) if position in held_out else instance
+            for position, instance in enumerate(instances)
         ]
         if self.train is None:
             return instances
@@ -86,8 +86,10 @@ class Custom(Scenario):
         else:
             table = reader.file(self.train)
         examples, _ = self._build(table, self._columns(table, named, columns.kind), labels)
-        return [instance for instance in instances if instance.split == TEST_SPLIT] + [
-            replace(example, split=TRAIN_SPLIT, id=f"train{position}") for position, example in enumerate(examples)
+        evaluated = [instance for instance in instances if instance.split == TEST_SPLIT]
+        return evaluated + [
+            replace(example, split=TRAIN_SPLIT, id=f"train{position}")
+            for position, example in enumerate(_unseen(examples, evaluated, table.source))
         ]
 
     def _columns(self, table: Table, named: Named, kind: Kind | None = None) -> Columns:
@@ -99,7 +101,7 @@ class Custom(Scenario):
         return columns
 
     def _select(self, table: Table, columns: Columns) -> tuple[Table, set[int]]:
-        """The rows that are used, and the numbers of those among them that the column `split` keeps for examples."""
+        """The rows that are used, and the positions of those among them that the column `split` keeps for examples."""
         if columns.split is None:
             if self.split:
                 raise DataError(f"{table.source} has no column called split. Remove split={self.split}.")
@@ -112,7 +114,7 @@ class Custom(Scenario):
                 raise DataError(f"{table.source} has no split {self.split!r}. {suggest(self.split, marks)}")
         kept = wanted | {TRAIN_SPLIT}
         pairs = [(row, mark) for row, mark in zip(table.rows, marks, strict=True) if mark in kept]
-        held_out = {row.number for row, mark in pairs if mark not in wanted}
+        held_out = {position for position, (_, mark) in enumerate(pairs) if mark not in wanted}
         notes = [f"{len(held_out):,} marked train serve only as examples, for --num-shots"] if held_out else []
         return replace(table, rows=[row for row, _ in pairs], notes=table.notes + notes), held_out
 
@@ -129,6 +131,21 @@ class Custom(Scenario):
             log.warning("%s: %s.", table.source, note)
         pairs = zip(instances, _ids(table.rows, columns.id), strict=True)
         return [replace(instance, split=TEST_SPLIT, id=id_) for instance, id_ in pairs], builder.labels
+
+
+def _unseen(examples: list[Instance], evaluated: list[Instance], source: str) -> list[Instance]:
+    """An example that is also evaluated would put its answer in its own prompt."""
+
+    def content(instance: Instance) -> tuple[str, frozenset[str]]:
+        return instance.input.text, frozenset(reference.output.text for reference in instance.references)
+
+    asked = set(map(content, evaluated))
+    kept = [example for example in examples if content(example) not in asked]
+    if not kept:
+        raise DataError(f"{source}: every row is also evaluated, so none can be an example. Give train= other rows.")
+    if len(kept) < len(examples):
+        log.warning("%s: %d of its rows are also evaluated, and so are no examples.", source, len(examples) - len(kept))
+    return kept
 
 
 def _ids(rows: list[Row], column: str | None) -> list[str | None]:

@@ -17,6 +17,7 @@ from holieval.scenarios.custom.table import Row, Table, refuse
 T = TypeVar("T")
 
 _FEW_LABELS = 5
+_PLURAL = re.compile(r"(?<![isu])(?<!(?<![a-z])an)s$", re.IGNORECASE)  # not class, status or ans
 
 
 @dataclass
@@ -74,7 +75,7 @@ class Builder:
         name = self.columns.answer or ""
         cell = row.cells.get(name, "")
         # A short answer may itself look like a list, so only a plural heading makes it several.
-        if self.columns.kind == "short_answer" and name.casefold().endswith("s"):
+        if self.columns.kind == "short_answer" and _PLURAL.search(name):
             cell = cells.structure(cell)
         return cells.answers(cell, name)
 

@@ -28,7 +28,7 @@ from holieval.scenarios.custom.table import (
 _AS_TEXT = "Format the cell as Text and type it again"
 _MERGED = re.compile(rb'<(?:\w+:)?mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
 _FORMULA = re.compile(rb"<(?:\w+:)?f[ >/]")
-_TEXT = r'(?:"[^"]*"|\\.|[^0#?."\\])*'
+_TEXT = r'(?:"[^"]*"|\\.|[^0#?.,"\\])*'  # a comma after the digits divides by 1,000
 _NUMBER_FORMAT = re.compile(rf"({_TEXT})([#,0]*[#0])(?:\.(0*)(#*))?({_TEXT})")
 
 
