@@ -1,7 +1,9 @@
 """Folders that HELM wrote."""
 
+import gzip
 import json
 from collections import defaultdict
+from pathlib import Path
 
 import pytest
 from report_runs import model, run
@@ -39,6 +41,88 @@ def test_they_are_kept_apart_from_ours_and_damage_is_named(sums):
     (as_helms(c) / "stats.json").write_text("[1]")
     report = he.report()
     assert len(report.tables["leaderboard"].rows) == 2 and "cannot read HELM's files" in repr(report)
+
+
+TYPOS = {"name": "typos", "robustness": True, "fairness": False}
+
+
+def written(name, *replies):
+    """A folder in HELM's shapes. A reply is (id, perturbation, text, score), and one without a text failed."""
+
+    def stat(values, **context):
+        mean = sum(values) / len(values)
+        return {
+            "name": {"name": name, "split": "test", **context},
+            "count": len(values),
+            "sum": sum(values),
+            "mean": mean,
+        }
+
+    states, each = [], []
+    for id_, perturbation, text, score in replies:
+        variant = {"perturbation": perturbation} if perturbation else {}
+        completion = {
+            "text": text or "",
+            "logprob": 0,
+            "finish_reason": {"reason": "length" if text == "so" else "stop"},
+        }
+        states.append(
+            {
+                "instance": {"id": id_, "split": "test", "input": {"text": "Why?"}, "references": [], **variant},
+                "train_trial_index": 0,
+                "request": {"prompt": "Why?"},
+                "result": {"success": text is not None, "completions": [completion]},
+                "prompt_truncated": False,
+            }
+        )
+        each.append({"instance_id": id_, "train_trial_index": 0, "stats": [stat([score], **variant)], **variant})
+    files = {
+        "run_spec.json": {"name": "why", "adapter_spec": {"model": "m"}},
+        "scenario_state.json": {"request_states": states},
+        "per_instance_stats.json": each,
+        "stats.json": [stat([score for _, perturbation, _, score in replies if not perturbation])],
+    }
+    Path("why").mkdir(exist_ok=True)
+    for file, content in files.items():
+        Path("why", file).write_text(json.dumps(content))
+    return Path("why")
+
+
+@pytest.mark.parametrize(("name", "worst"), [("exact_match", 1 / 3), ("toxic_frac", 1)])
+def test_variants_and_their_worst_case(name, worst):
+    originals = [("a", None, "x", 1), ("b", None, "x", 0), ("c", None, "x", 1)]
+    found, _ = read_helm_folder(written(name, *originals, ("a", TYPOS, "x", 0), ("b", TYPOS, "x", 1)))
+    assert (found.score, found[f"{name}@robustness"]) == pytest.approx((2 / 3, worst))
+    assert [found[f"{name}{kind}@typos"] for kind in ("", "_original", "_change")] == [0.5, 0.5, 0]
+    assert he.report("why").tables["robustness"].rows[-1][2].flags == ("on only 2",)
+
+
+def test_a_failed_request_is_no_wrong_answer():
+    """HELM scores it as a blank reply."""
+    replies = [("a", None, None, 0), ("b", None, " ", 0), ("c", None, "so", 1), ("a", TYPOS, "x", 1)]
+    found, _ = read_helm_folder(written("exact_match", *replies))
+    assert (found.status, found.score) == ("incomplete", 0.5) and "exact_match@typos" not in found.metrics
+    assert [found[f"n_{kind}"] for kind in ("eval", "failed", "empty", "cut_off")] == [2, 1, 1, 1]
+    assert found["exact_match@robustness"] == 0.5
+    assert read_helm_folder(written("exact_match", replies[0]))[0].score is None
+
+
+def test_a_failed_variant_leaves_the_worst_case_unknown():
+    found, _ = read_helm_folder(
+        written("exact_match", ("a", None, "x", 1), ("a", TYPOS, None, 0), ("b", None, "x", 1), ("b", TYPOS, "x", 0))
+    )
+    assert found["exact_match@robustness"] == 0
+
+
+def test_a_packed_file_is_read_or_named():
+    folder = written("omni_math_accuracy", ("a", None, "x", 1))
+    packed = gzip.compress((folder / "scenario_state.json").read_bytes())
+    (folder / "scenario_state.json").unlink()
+    (folder / "scenario_state.json.gz").write_bytes(packed)
+    assert read_helm_folder(folder)[0].score == 1
+    (folder / "scenario_state.json.gz").write_bytes(packed[:10] + b"\xff" * 20)
+    with pytest.raises(he.HolievalError, match="cannot read HELM's files"):
+        read_helm_folder(folder)
 
 
 @pytest.mark.reference

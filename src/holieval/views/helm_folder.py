@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import zlib
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from holieval.errors import StoreError, describe
+from holieval.stats.direction import direction
 from holieval.stats.intervals import Estimate, mean_estimate
 from holieval.stats.paired import Difference, paired_means
 from holieval.views.runs import Run
@@ -25,6 +27,7 @@ _MAIN_OF_GROUP = {
 _MAIN = (
     *("RR@10", "rouge_2", "chain_of_thought_correctness", "ifeval_strict_accuracy", "math_equiv_chain_of_thought"),
     *("math_equiv", "final_number_exact_match", "exact_match_indicator", "f1_set_match", "pass"),
+    *("test_avg", "wildbench_score_rescaled", "omni_math_accuracy"),
     *("quasi_exact_match", "exact_match", "f1_score", "toxic_frac", "bits_per_byte"),
 )
 _BOOKKEEPING = ("num_", "finish_reason_", "training_", "prompt_truncated", "batch_size", "predicted_index", "ref")
@@ -49,7 +52,7 @@ def read_helm_folder(folder: Path) -> tuple[Run, list[Record]]:
             "written_by": "HELM",
             **names,
         }
-    except (OSError, EOFError, ValueError, LookupError, TypeError, AttributeError) as error:
+    except (OSError, EOFError, zlib.error, ValueError, LookupError, TypeError, AttributeError) as error:
         raise StoreError(f"cannot read HELM's files in {folder}: {describe(error)}") from error
     for line in lines:
         line |= line.pop("scores")
@@ -136,19 +139,23 @@ def _flat(name: str, found: Estimate | Difference) -> Record:
 
 
 def _metrics(lines: list[Record], stats: list[Record], groups: list[str]) -> Record:
-    """Means are over every split together, as ours are. Other figures are HELM's own, if there is one split."""
+    """Means are over every split together, as ours are. Other figures are HELM's own, if there is one split.
+
+    Those are left out where a request failed, since HELM scores it as a blank reply.
+    """
     originals = [line for line in lines if not line["perturbation"]]
     whole = defaultdict(list)
     for stat in stats:
         if stat["count"] and stat["name"].keys() <= {"name", "split"}:
             whole[stat["name"]["name"]].append(stat["mean"])
-    metrics: Record = {name: values[0] for name, values in whole.items() if len({o["split"] for o in originals}) == 1}
+    is_usable = len({line["split"] for line in originals}) == 1 and not any(line["error"] for line in originals)
+    metrics: Record = {name: values[0] for name, values in whole.items() if is_usable}
     for name in dict.fromkeys(name for line in originals for name in line["scores"]):
         metrics |= _mean(name, [(line["id"], line["scores"][name]) for line in originals if name in line["scores"]])
     preferred = [name for name, members in _MAIN_OF_GROUP.items() if set(members) & set(groups)]
     primary = next((name for name in (*preferred, *_MAIN) if name in metrics), None)
     if primary:
-        metrics |= _perturbed(primary, [line for line in lines if primary in line["scores"]])
+        metrics |= _perturbed(primary, lines) | _worst_cases(primary, lines)
         endings = ("", "_stderr", "_ci_low", "_ci_high")
         metrics |= {f"primary_score{ending}": metrics.get(primary + ending) for ending in endings}
     counted = {
@@ -166,6 +173,7 @@ def _metrics(lines: list[Record], stats: list[Record], groups: list[str]) -> Rec
 
 def _perturbed(name: str, lines: list[Record]) -> Record:
     metrics: Record = {}
+    lines = [line for line in lines if name in line["scores"]]
     originals = {(line["id"], line["trial"]): line["scores"][name] for line in lines if not line["perturbation"]}
     for variant in dict.fromkeys(line["perturbation"] for line in lines if line["perturbation"]):
         own = [line for line in lines if line["perturbation"] == variant and (line["id"], line["trial"]) in originals]
@@ -174,13 +182,22 @@ def _perturbed(name: str, lines: list[Record]) -> Record:
         metrics |= _mean(f"{name}_original@{variant}", [(key, before) for key, before, _ in pairs])
         if pairs:
             keys, before, after = map(np.array, zip(*pairs, strict=True))
+            metrics[f"n_eval@{variant}"] = len(set(keys))
             metrics |= _flat(
                 f"{name}_change@{variant}", paired_means(before, after, np.unique(keys, return_inverse=True)[1])
             )
+    return metrics
+
+
+def _worst_cases(name: str, lines: list[Record]) -> Record:
+    """An instance's is unknown if a variant failed. HELM takes the lowest, even of a score such as toxicity."""
+    metrics: Record = {}
+    pick = min if direction(name) > 0 else max
     for kind in {kind for line in lines for kind in line["kinds"]}:
         variants = defaultdict(list)
         for line in lines:
             if not line["perturbation"] or kind in line["kinds"]:
-                variants[line["id"], line["trial"]].append(line["scores"][name])
-        metrics |= _mean(f"{name}@{kind}", [(key, min(values)) for (key, _), values in variants.items()])
+                variants[line["id"], line["trial"]].append(line["scores"].get(name))
+        worst = [(key, pick(values)) for (key, _), values in variants.items() if None not in values]
+        metrics |= _mean(f"{name}@{kind}", worst)
     return metrics
