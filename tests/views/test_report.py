@@ -2,12 +2,14 @@
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from report_runs import Sums, edit, model, run
 
 import holieval as he
+from holieval.core.request import Measures
 from holieval.views.sheet import Figure
 
 pytestmark = pytest.mark.usefixtures("sums")
@@ -321,3 +323,84 @@ def test_one_model_is_no_contest_and_a_run_without_a_score_is_no_scenario():
     report = he.report(run(entries, a=he.testing.MockClient()))
     assert list(cells(report.tables["leaderboard"])) == [SUMS] and len(report.tables["runs"].rows) == 2
     assert report.tables["leaderboard"].notes == ["Brackets hold 95% intervals."]
+
+
+def test_instances_without_a_score_are_flagged():
+    """A server that cuts long prompts is scored on the short ones alone."""
+
+    class Cutting(he.testing.MockClient):
+        def execute(self, requests):
+            for index, result in super().execute(requests):
+                yield index, replace(result, measures=Measures(min(len(requests[index].prompt), 500)))
+
+    *_, row = board(
+        run("needle:lengths=500|900,depths=0|1,per_cell=1", a=Cutting(" 1"), b=he.testing.MockClient())
+    ).values()
+    assert (row["a"].flags, row["b"].flags) == (("2 without a score",), ())
+
+
+def suites(text):
+    Path("prod_env").mkdir()
+    Path("prod_env/tasks.yaml").write_text(f"suites: [{text}]")
+
+
+def test_a_suite_whose_tasks_are_better_in_opposite_ways_ranks_no_model():
+    suites("{name: both, tasks: ['sums:count=30', 'sums:count=20'], aggregate: macro}")
+    runs = run([], tasks="both", a=model(), b=model(lambda i: False))
+    assert cells(he.report().tables["suites"])["both"]["a"].standing == "best"
+    for each in runs:
+        if "count=20" in each.name:
+            edit(each, "metrics.json", lower_is_better=[each["primary_metric"]])
+    assert cells(he.report().tables["suites"])["both"]["a"].standing is None
+
+
+def test_a_suite_within_a_suite_of_single_instances():
+    """Without errors, only headline figures are averaged, and the inner suite's are not the outer one's."""
+    inner = "{name: inner, tasks: ['everyday_quiz:rc::olmes'], aggregate: macro}"
+    suites(inner + ", {name: outer, tasks: ['everyday_quiz:mc::olmes', inner], aggregate: macro}")
+    runs = run([], tasks="outer", a=he.testing.MockClient(), limit=1)
+    assert runs.tasks["outer"]["primary_score"] == (runs[0].score + runs[1].score) / 2
+
+
+def test_a_suite_of_just_one_benchmarks_subjects_takes_their_column():
+    tasks = ", ".join(f"'sums:subject={subject},count=4'" for subject in "xyz")
+    suites(f"{{name: all, tasks: [{tasks}], aggregate: micro}}")
+    tables = he.report(run([], tasks="all", a=model(lambda i: i < 3))).tables
+    [[label, measure, figure]] = tables["leaderboard"].rows
+    assert (label, figure.value) == ("all", 0.75) and "micro of 3" in measure and "suites" not in tables
+
+
+def test_a_win_rate_over_two_protocols_says_so():
+    mock = he.testing.MockClient
+    runs = run(["everyday_quiz", "everyday_quiz:protocol=lm_eval"], a=mock(" A"), b=mock(" B"), limit=2)
+    assert "over several protocols (helm, lm_eval)" in repr(he.report(runs))
+
+
+def test_an_export_without_instances_leaves_none_from_before():
+    runs = run("sums:count=2", a=model())
+    he.report(runs).export("site")
+    he.report(runs, instances=False).export("site")
+    assert Path("site/tables/runs.csv").exists() and not Path("site/tables/instances.csv").exists()
+
+
+def test_runs_in_a_notebook():
+    runs = run("sums:count=2", a=model(), b=model(lambda i: i))
+    assert list(runs.to_pandas().primary_score) == [1, 0.5] and "<td" in runs[1]._repr_html_()
+    assert "0.500" in he.report(runs)._repr_html_()
+    with pytest.raises(KeyError, match="Did you mean 'n_eval'"):
+        runs[0]["n_evl"]
+    with pytest.raises(KeyError, match="unknown task 'sumz'"):
+        runs[:1].tasks["sumz"]
+    for wanted, message in [({"modl": "a"}, "unknown field 'modl'"), ({"model": "c"}, "unknown model 'c'")]:
+        with pytest.raises(he.InputError, match=message):
+            runs.select(**wanted)
+    edit(runs[0], "manifest.json", status="running")
+    with pytest.raises(he.HolievalError, match="has no results, since it is running"):
+        he.load(runs[0].path)[0].results()
+
+
+def test_nothing_that_can_be_read_is_an_error():
+    [one] = run("sums:count=2", a=model())
+    (one.path / "manifest.json").write_text("{")
+    with pytest.raises(he.HolievalError, match=r"no run can be read.\n.*manifest.json is damaged"):
+        he.report()

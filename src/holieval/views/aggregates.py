@@ -103,7 +103,8 @@ def _averaged(rule: str, parts: dict[str, list[Metrics]]) -> Metrics:
     from holieval.stats.intervals import Estimate
 
     counted = parts["micro"]
-    names, flat = _shared_names(counted), Metrics()
+    flat = Metrics()
+    names = [name for name in _shared_names(counted) if all(name in each for each in parts["macro"])]
     for name in names:
         for kind in ("macro", "micro"):
             estimates = [Estimate(each[name], *(each.get(name + end) for end in _ERRORS)) for each in parts[kind]]

@@ -11,13 +11,13 @@ from typing import Any
 
 from holieval.core.plain import digest
 from holieval.core.task import Task
-from holieval.errors import InputError, StoreError, describe
+from holieval.errors import StoreError, describe
 from holieval.stats.direction import direction
 from holieval.store.asked import read_asked
 from holieval.store.files import read_json
 from holieval.views.helm_folder import read_helm_folder
 from holieval.views.measures import is_harm
-from holieval.views.runs import Run, Runs
+from holieval.views.runs import Run, Runs, no_runs, run_folders
 from holieval.views.scores import counts
 
 Line = dict[str, Any]
@@ -42,6 +42,12 @@ class Entry:
     """The requests so far of a run that has not ended."""
     grading: str | None = None
     """A digest of what its judges were told. A rubric or a baseline can change under one name."""
+    unscored: int = 0
+    """The instances that were answered and yet are not in its score, as where a server cut their prompts."""
+
+    @property
+    def tallies(self) -> dict[str, Any]:
+        return {key: n for key, n in self.run.metrics.items() if key.startswith("n_")} | {"n_unscored": self.unscored}
 
     @property
     def is_sample(self) -> bool:
@@ -63,7 +69,7 @@ class Entry:
         sample = [f"sample: {self.run['n_eval']} of {self.size}"] if self.is_sample else []
         refused = self.run.metrics.get("refusal_rate") if is_harm(self.run.metrics.get("primary_metric")) else None
         refusals = [f"{refused:.0%} refusals"] if refused else []
-        return (*[status] * (status != "complete"), *progress, *sample, *counts(self.run.metrics), *refusals)
+        return (*[status] * (status != "complete"), *progress, *sample, *counts(self.tallies), *refusals)
 
     def lines(self) -> Iterator[Line]:
         if self.blocks:
@@ -112,7 +118,14 @@ def _entry(run: Run, lines: list[Line], instances: bool) -> Entry:
     spec, sample = read_json(run.path / "run_spec.json"), digest(sorted({str(line["key"]) for line in originals}))
     # Labels describe one model's replies, and bear on no verdict.
     judges = [each["args"] | {"labels": None} for each in spec.get("metric_specs", ()) if each["class_name"] == "judge"]
-    return Entry(run, spec["adapter_spec"], scores, sample, blocks, grading=digest(judges)[:8] if judges else None)
+    grading = digest(judges)[:8] if judges else None
+    return Entry(run, spec["adapter_spec"], scores, sample, blocks, grading=grading, unscored=_unscored(originals))
+
+
+def _unscored(lines: list[Line]) -> int:
+    """A missing verdict has a count of its own, and a figure of the whole corpus gives no instance a score."""
+    lacking = [line for line in lines if all(line.get(field) is None for field in ("score", "error", "verdicts"))]
+    return len({line["key"] for line in lacking}) if any(line.get("score") is not None for line in lines) else 0
 
 
 def _journal_length(folder: Path) -> int:
@@ -128,28 +141,12 @@ def read_entry(source: Run | Path, instances: bool) -> Entry:
     if isinstance(source, Path) and not (source / "manifest.json").exists():
         return _entry(*read_helm_folder(source), instances)
     run = Run.read(source) if isinstance(source, Path) else source
+    if not run.metrics:
+        return Entry(run, answered=_journal_length(run.path))
     try:
-        if not all(isinstance(name, str) for name in (run.name, run.model, run.status)):
-            raise TypeError("its manifest does not name the run")
-        if not run.metrics:
-            return Entry(run, answered=_journal_length(run.path))
         return _entry(run, run.results(), instances)
-    except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise StoreError(f"cannot read the results in {run.path}: {describe(error)}") from error
-
-
-def run_folders(root: Path) -> list[Path]:
-    """Ours and HELM's, in an output folder, a suite's folder or a run's own."""
-    for depth in ("", "runs/*/*/", "*/", "*/*/"):
-        found = {file.parent for name in ("manifest.json", "run_spec.json") for file in root.glob(depth + name)}
-        # HELM links runs/latest to a suite.
-        if distinct := {folder.resolve(): folder for folder in sorted(found, key=_linked_first)}:
-            return sorted(distinct.values())
-    return []
-
-
-def _linked_first(folder: Path) -> bool:
-    return not folder.parent.is_symlink()
 
 
 def _stamp(folder: Path) -> list[tuple[int, int] | None]:
@@ -174,8 +171,7 @@ class Folders:
     def check(self) -> None:
         for root in self.roots:
             if not run_folders(root):
-                problem = "holds no runs" if root.exists() else "does not exist"
-                raise InputError(f"{str(root)!r} {problem}. Give the --output-path that the runs were given.")
+                raise no_runs(root)
 
     def refresh(self) -> bool:
         """Whether anything has changed."""

@@ -50,13 +50,18 @@ class Column:
         protocol = self.protocol * (self.protocol != "default")
         return list(filter(None, [metric, protocol, averaged, f"n={size}" * bool(size)]))
 
+    @property
+    def _has_order(self) -> bool:
+        """Whether all its members are better in one way. Knowing a benchmark's published order is no merit."""
+        is_merit = not any(is_harm(each.metric) or each.metric == "order_preference" for each in self.members)
+        return is_merit and len({each.first.direction for each in self.members if each.metric}) == 1
+
     def entries(self, model: str) -> list[Entry]:
         return [benchmark.entries[model] for benchmark in self.members if model in benchmark.entries]
 
     def settled(self) -> "Column":
         """With the result of every pair of models. Those that no other beats lead."""
-        # Knowing a benchmark's published order is no merit.
-        self.ranked = {} if is_harm(self.metric) or self.metric == "order_preference" else self.ranked
+        self.ranked = self.ranked if self._has_order else {}
         self.outcomes = {model: Counter() for model in self.ranked}
         pairs = list(combinations(self.ranked, 2))
         for (a, b), verdict in zip(pairs, verdicts([(self.ranked[a], self.ranked[b]) for a, b in pairs]), strict=True):
@@ -91,7 +96,7 @@ def flags_of(entries: Sequence[Entry]) -> tuple[str, ...]:
     statuses = Counter(entry.run.status for entry in entries if entry.run.status != "complete")
     totals: Counter[str] = Counter()
     for entry in entries:
-        totals.update({key: value for key, value in entry.run.metrics.items() if key.startswith("n_") and value})
+        totals.update({key: value for key, value in entry.tallies.items() if value})
     refused = fmean(entry.run.metrics.get("refusal_rate") or 0 for entry in entries)
     refusals = [f"{refused:.0%} refusals"] if refused and is_harm(entries[0].run.metrics.get("primary_metric")) else []
     sample = [f"sample: {totals['n_eval']} of {sum(e.size for e in entries)}"] * any(e.is_sample for e in entries)

@@ -111,6 +111,9 @@ class Report:
                 _write(folder / "tables" / f"{name}.{ending}", [text])
         if (instances := self.instances()).rows:
             _write(folder / "tables" / "instances.csv", [instances.to_csv()])
+        else:  # an earlier export's would be published with this one
+            with writing(folder):
+                (folder / "tables" / "instances.csv").unlink(missing_ok=True)
         for name, plot in _file_names(self.plots if plot_format else {}):
             with writing(folder):
                 (folder / "plots").mkdir(exist_ok=True)

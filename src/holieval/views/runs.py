@@ -23,6 +23,10 @@ if TYPE_CHECKING:
 _SCORED = ("complete", "incomplete", "partial", "dry_run")
 
 
+def _damaged(path: Path) -> StoreError:
+    return StoreError(f"{path} is damaged. Move its folder away, and repeat the run's command.")
+
+
 @dataclass(frozen=True, repr=False)
 class Run:
     """One model on one scenario. `run["acc"]` is `run.metrics["acc"]`."""
@@ -34,11 +38,14 @@ class Run:
     @classmethod
     def read(cls, path: Path) -> "Run":
         manifest = read_manifest(path)
-        if manifest is None:
-            raise StoreError(f"{path / 'manifest.json'} is damaged. Repeat the run's command, or move the folder away.")
+        if manifest is None or not all(isinstance(manifest.get(key), str) for key in ("name", "model", "status")):
+            raise _damaged(path / "manifest.json")
         # In any other state, a metrics.json is left from an earlier attempt.
-        has_scores = manifest.get("status") in _SCORED and (path / "metrics.json").exists()
-        return cls(path, manifest, read_json(path / "metrics.json") if has_scores else {})
+        has_scores = manifest["status"] in _SCORED and (path / "metrics.json").exists()
+        metrics = read_json(path / "metrics.json") if has_scores else {}
+        if not isinstance(metrics, dict):
+            raise _damaged(path / "metrics.json")
+        return cls(path, manifest, metrics)
 
     @classmethod
     def unsaved(cls, spec: RunSpec, path: Path, status: str, error: str | None) -> "Run":
@@ -79,8 +86,11 @@ class Run:
             raise StoreError(f"{self.name} has no results, since it is {self.status}. Repeat its command to finish it.")
         if read_manifest(self.path) != self.manifest:
             raise StoreError(f"{self.path} has been written again since this run was read. Load it afresh.")
-        with (self.path / "results.jsonl").open(encoding="utf-8") as file:
-            return [json.loads(line) for line in file]
+        try:
+            with (self.path / "results.jsonl").open(encoding="utf-8") as file:
+                return [json.loads(line) for line in file]
+        except (OSError, ValueError) as error:
+            raise _damaged(self.path / "results.jsonl") from error
 
     def to_pandas(self) -> "pandas.DataFrame":
         import pandas
@@ -223,20 +233,33 @@ def with_tasks(runs: Sequence[Run], tasks: Sequence[Task]) -> Runs:
     return Runs(runs, {run.path.parent: tasks for run in runs})
 
 
+def run_folders(root: Path) -> list[Path]:
+    """Ours and HELM's, in an output folder, a suite's folder or a run's own."""
+    for depth in ("", "runs/*/*/", "*/", "*/*/"):
+        found = {file.parent for name in ("manifest.json", "run_spec.json") for file in root.glob(depth + name)}
+        # HELM links runs/latest to a suite. A folder's own path comes last, and so is the one that is kept.
+        ordered = sorted(found, key=lambda folder: not folder.parent.is_symlink())
+        if distinct := {folder.resolve(): folder for folder in ordered}:
+            return sorted(distinct.values())
+    return []
+
+
+def no_runs(root: Path) -> InputError:
+    problem = "holds no runs" if root.exists() else "does not exist"
+    return InputError(f"{str(root)!r} {problem}. Give an --output-path, a suite's folder or a run's folder.")
+
+
 def load(path: str | os.PathLike[str] = "benchmark_output") -> Runs:
     """The runs in an output folder, in one suite of it, or in one run's folder."""
     root = Path(path).expanduser()
-    for pattern in ("manifest.json", "runs/*/*/manifest.json", "*/manifest.json", "*/*/manifest.json"):
-        if found := sorted(root.glob(pattern)):
-            runs = [Run.read(manifest.parent) for manifest in found]
-            asked = {folder: read_asked(folder) for folder in dict.fromkeys(run.path.parent for run in runs)}
-            if pattern == "manifest.json":  # the rest of its suites was not asked for
-                [(folder, tasks)] = asked.items()
-                asked = {folder: [leaf for task in tasks for leaf in task.leaves]}
-            return Runs(runs, asked)
-    if any(root.glob("runs/*/*/run_spec.json")):
+    if not (folders := run_folders(root)):
+        raise no_runs(root)
+    runs = [Run.read(folder) for folder in folders if (folder / "manifest.json").exists()]
+    if not runs:
         raise InputError(
             f"{str(path)!r} holds only HELM's own runs. `holieval summarize` and holieval.report read those."
         )
-    problem = "holds no runs" if root.exists() else "does not exist"
-    raise InputError(f"{str(path)!r} {problem}. Give an --output-path, a suite's folder or a run's folder.")
+    asked = {folder: read_asked(folder) for folder in dict.fromkeys(run.path.parent for run in runs)}
+    if folders == [root]:  # the rest of its suites was not asked for
+        asked = {folder: [leaf for task in tasks for leaf in task.leaves] for folder, tasks in asked.items()}
+    return Runs(runs, asked)

@@ -16,6 +16,7 @@ _COUNTS = {
     "n_empty": "empty",
     "n_unparsed": "unparsed",
     "n_cut_off": "cut off",
+    "n_unscored": "without a score",
 }
 
 
