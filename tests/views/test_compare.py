@@ -7,6 +7,7 @@ from pathlib import Path
 
 import harms_data
 import pytest
+from report_runs import edit
 
 import holieval as he
 from holieval.protocols import lm_eval, olmes
@@ -326,3 +327,131 @@ def test_instances_without_a_verdict_are_said_to_be_left_out():
     grader = {"grader": MockClient(lambda prompt: "Hm." if "mumble" in prompt else "[[7]]", chat=True)}
     found = he.compare(*he.run("custom:path=q.jsonl,judge=grader", models=models, helper_models=grader, progress=False))
     assert found.rows[0].n == 8 and "1 instances are left out, because A or B has no judge_score" in repr(found)
+
+
+def test_an_edited_answer_is_another_question():
+    rows = [(f"What is {n}?", "x") for n in range(8)]
+    first = questions(rows, "y", "v1")
+    found = he.compare(first, questions([*rows[:1], *((question, "y") for question, _ in rows[1:])], "y", "v2"))
+    assert (found.rows[0].n, found.rows[0].verdict) == (1, "same") and "7 instances are left out" in found.notes[0]
+
+
+def test_answers_in_another_form_still_pair():
+    @he.register("worked")
+    class Worked(he.Scenario):
+        def __init__(self, lead: str = "", odd: int = 0):
+            self.lead, self.odd = lead, odd
+
+        def get_instances(self, output_path):
+            return [he.Instance.answer(f"Is {n} odd?", self.lead + ("yes" if n < self.odd else "no")) for n in range(5)]
+
+    plain, longer, edited = run(entries=["worked", "worked:lead=well", "worked:odd=1"], m=MockClient("no"))
+    assert (he.compare(plain, longer).rows[0].n, he.compare(plain, edited).rows[0].n) == (5, 4)
+
+
+def test_a_run_that_only_measures_time_leaves_the_gate_open():
+    timed = "synthetic_efficiency:num_instances=1,num_prompt_tokens=4,output_lengths=1"
+    run(entries=["exam:part=small,protocol=lm_eval", timed], old=OLD, new=OLD)
+    found = he.compare("old", "new")
+    assert len(found.rows) == 1 and not found.objections and "has no score" in found.notes[0]
+
+
+def test_runs_in_which_every_request_failed_close_the_gate():
+    run("exam", limit=12, old=knowing(OLD, failing=range(10)), new=knowing(OLD, failing=range(10)))
+    assert any("part=small" in gap and "no instance was answered" in gap for gap in he.compare("old", "new").gaps)
+
+
+def test_a_deployments_name_keeps_its_suites():
+    for each in run("exam", limit=4, old=OLD, new=NEW).select(model="new"):
+        edit(each, "manifest.json", model_deployment="host/new")
+    assert [row.is_suite for row in he.compare("old", "host/new").rows] == [False, False, True]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("results.jsonl", '{"key'), ("manifest.json", '{"format_version": 1}'), ("metrics.json", "[1]")],
+)
+def test_a_damaged_file_is_named(cli, name, text):
+    _, new = run(limit=2, old=OLD, new=NEW)
+    (new.path / name).write_text(text)
+    status, _, err = cli("compare", "old", "new")
+    assert status == 1 and f"{new.path.name}/{name} is damaged" in err
+
+
+def test_a_linked_suite_is_loaded_once():
+    run(limit=2, old=OLD, new=NEW)
+    Path("benchmark_output/runs/latest").symlink_to("default")
+    assert [each.path.parent.name for each in he.load()] == ["default"] * 2 and he.compare("old", "new").rows
+
+
+def test_sides_that_cannot_be_found_or_paired():
+    runs = run("exam", suite="old", limit=2, old=OLD, new=NEW, third=OLD)
+    with pytest.raises(he.InputError, match="names both a suite and a model"):
+        he.compare("old", "new")
+    with pytest.raises(he.InputError, match="each side must be"):
+        he.compare([], runs)
+    with pytest.raises(he.InputError, match=r"(?s)no partner, or several.*narrow the sides"):
+        he.compare(runs[:4], runs[4:])
+
+
+def test_a_suite_with_an_unfinished_run_closes_the_gate():
+    run("exam", limit=4, old=OLD, new=knowing(NEW, failing=[0]))
+    found = he.compare("old", "new")
+    assert not any(row.is_suite for row in found.rows) and "The suite exam is not compared: in B" in found.gaps[-1]
+
+
+def test_one_suite_in_two_places_has_a_row_for_each():
+    for suite in ("v1", "v2"):
+        run("exam", suite=suite, limit=2, old=OLD, new=NEW)
+    assert [row.run for row in he.compare("old", "new").rows if row.is_suite] == ["exam (old, v1)", "exam (old, v2)"]
+
+
+def test_a_suite_that_was_redefined_is_not_compared():
+    Path("prod_env").mkdir()
+    for name, rule in (("old", "macro"), ("new", "micro")):
+        Path("prod_env/tasks.yaml").write_text(f"suites: [{{name: s, tasks: [exam_small], aggregate: {rule}}}]")
+        run("s", **{name: OLD})
+    assert he.compare("old", "new").gaps == ["The suite s is not compared: it has other tasks in B than in A."]
+
+
+def test_two_primary_metrics_that_do_not_go_together():
+    old, new = documents()
+    edit(new, "metrics.json", primary_metric="byte_perplexity", primary_score=new["byte_perplexity"])
+    edit(old, "metrics.json", headline_metrics=["word_perplexity", "bits_per_byte"])
+    edit(new, "metrics.json", headline_metrics=["bits_per_byte"])
+    assert he.compare("old", "new").rows[0].metric == "bits_per_byte"
+    edit(new, "metrics.json", headline_metrics=[])
+    with pytest.raises(he.InputError, match="A is scored by bits_per_byte and B by byte_perplexity"):
+        he.compare("old", "new")
+
+
+def test_a_metric_must_be_in_both_runs_and_better_in_one_way():
+    runs = run(["exam_small", "exam_small:mc::olmes"], m=OLD)
+    with pytest.raises(he.InputError, match="B has no value of acc_norm"):
+        he.compare(*runs, metrics="acc_norm")
+    with pytest.raises(he.InputError, match="acc and acc_raw are better in opposite ways"):
+        he.compare(*runs, lower_is_better="acc")
+    assert len(he.compare(*runs, metrics=["primary_score", "accuracy"]).rows) == 1
+
+
+def test_runs_of_two_splits_share_nothing():
+    test, train = run(
+        entries=[f"everyday_quiz:protocol=lm_eval,eval_splits={split}" for split in ("test", "train")],
+        limit=2,
+        m=MockClient(),
+    )
+    with pytest.raises(he.InputError, match="A's are of the split test, B's of train"):
+        he.compare(test, train)
+
+
+def test_two_wordings_of_one_question_pair():
+    runs = run(entries=["everyday_quiz", "everyday_quiz:protocol=lm_eval"], m=MockClient())
+    edit(runs[0], "manifest.json", data_hash="other")
+    found = he.compare(*he.load())
+    assert found.rows[0].n == 40 and "wording" in found.setups[0].fields and "data" not in found.setups[0].fields
+
+
+def test_unequal_counts_of_cut_answers_are_noted():
+    rows = [("Why?", "x"), ("How?", "x")]
+    found = he.compare(questions(rows, "x", "v1"), questions(rows, "x " * 300, "v2"))
+    assert found.notes[0].endswith("0 of A's answers were cut off, and 2 of B's.")

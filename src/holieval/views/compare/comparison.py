@@ -92,6 +92,10 @@ class _Work:
         for letter, run in (("A", a), ("B", b)):
             if not run.metrics or run.status == "dry_run":
                 raise NotComparable(f"{letter} has no scores, since its status is {run.status}")
+        is_scoreless = all(run.status == "complete" and not run.metrics.get("primary_metric") for run in (a, b))
+        if is_scoreless and self.metrics == [PRIMARY]:
+            self.notes.append(f"{label} has no score to compare.")  # as a run that only measures time
+            return
         first, second = Scores(a), Scores(b)
         keys, n_other = shared_instances(first, second)
         self._remark(label, a, b, len(keys), n_other)
@@ -120,7 +124,7 @@ class _Work:
             if "sample" in run.metrics:
                 self.notes.append(f"{label}: {letter} is a sample of {run['sample']['of']} instances.")
         if n_other:
-            self.notes.append(f"{label}: {n_other} instances are left out, because their questions differ.")
+            self.notes.append(f"{label}: {n_other} instances are left out, because their questions or answers differ.")
         if max(a["n_eval"], b["n_eval"]) > n:
             self.notes.append(
                 f"{label} is compared on the {n} instances that both answered. On all their own, "
@@ -136,7 +140,7 @@ class _Work:
             lambda each: (each.task.key, *map(label_of, each.runs)),
             lambda each: each.task.key,
         ]
-        pairs = matched(left._aggregates(), right._aggregates(), keys)
+        pairs = matched(left._aggregates(), right._aggregates(), keys, lambda each: each.runs[0])
         for a, b in pairs:
             label = a.task.key
             if sum(each.task.key == label for each, _ in pairs) > 1:

@@ -108,6 +108,10 @@ class Scores:
         references = [reference["output"]["text"] for reference in instance["references"]]
         return " ".join([instance["input"]["text"], *said]).strip(), " ".join(references)
 
+    def references(self, key: Key) -> list[dict[str, Any]]:
+        """With the tags that say which are right."""
+        return self._instances[*key, None]["references"]
+
     def figure(self, name: str) -> Figure:
         """Only one that comes out as metrics.json has it."""
         for column, lines in self._readings(name):
@@ -175,7 +179,10 @@ def shared_instances(a: Scores, b: Scores) -> tuple[list[Key], int]:
         return keys, 0
     first, second = (side.spec["scenario_spec"] for side in (a, b))
     if first.get("wording") == second.get("wording"):
-        same = [key for key in keys if _is_same(a.question(key), b.question(key))]
+        asked = [key for key in keys if _is_same(a.question(key), b.question(key))]
+        unedited = [key for key in asked if a.references(key) == b.references(key)]
+        # Where most differ between two scenarios, as in gsm8k and gsm8k_cot, the answers only have another form.
+        same = unedited if first == second or len(unedited) > len(asked) / 2 else asked
     else:
         is_reworded = sum(_is_alike(a.question(key), b.question(key)) for key in keys) > len(keys) / 2
         same = keys if is_reworded and first["class_name"] == second["class_name"] else []

@@ -4,6 +4,7 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cache
+from itertools import product
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -43,9 +44,8 @@ def _named(name: str, saved: Runs) -> Runs:
         raise InputError(f"{name!r} names both a suite and a model. Rename the suite, or give folders.")
     if fields:
         return saved.select(**{fields[0]: name})
-    if deployed := {run.model for run in saved if run.manifest.get("model_deployment") == name}:
-        runs = saved.select(model=deployed.pop())
-        return Runs(run for run in runs if run.manifest.get("model_deployment") == name)
+    if deployed := [run for run in saved if run.manifest.get("model_deployment") == name]:
+        return saved._narrowed(deployed)
     names = map(str, known["suite"] | known["model"])
     raise unknown("folder, suite or model", name, names, "Names are looked up in --output-path.")
 
@@ -75,16 +75,18 @@ def spec_of(run: Run) -> dict[str, Any]:
     return read_json(path) if path.exists() else {}
 
 
-def matched(a: Sequence[T], b: Sequence[T], keys: Iterable[Callable[[T], Hashable]]) -> list[tuple[T, T]]:
-    """By each key in turn, pairs those that are alone with their value on both sides."""
+def matched(
+    a: Sequence[T], b: Sequence[T], keys: Sequence[Callable[[T], Hashable]], run_of: Callable[[T], Run]
+) -> list[tuple[T, T]]:
+    """By each key in turn, pairs those that are alone with their value on both sides: first within each --suite."""
     partners: dict[int, int] = {}
-    for key in keys:
+    for is_within, key in product((True, False), keys):
         left, right = defaultdict[Hashable, list[int]](list), defaultdict[Hashable, list[int]](list)
         taken = set(partners.values())
         for groups, side, done in ((left, a, partners), (right, b, taken)):
             for position, item in enumerate(side):
                 if position not in done:
-                    groups[key(item)].append(position)
+                    groups[is_within and run_of(item).manifest.get("suite"), key(item)].append(position)
         partners |= {own[0]: right[value][0] for value, own in left.items() if len(own) == len(right[value]) == 1}
     return [(a[position], b[partners[position]]) for position in sorted(partners)]
 
@@ -103,9 +105,4 @@ def matched_runs(a: Sequence[Run], b: Sequence[Run]) -> list[tuple[Run, Run]]:
     keys: list[Callable[[Run], Hashable]] = [lambda run: (run.model, scenario(run.path))]
     if {run.model for run in a} != {run.model for run in b}:
         keys += [label_of, lambda run: scenario(run.path)]
-    keys = [lambda run: run.name, *keys]
-    return matched(a, b, [*map(_within_suite, keys), *keys])
-
-
-def _within_suite(key: Callable[[Run], Hashable]) -> Callable[[Run], Hashable]:
-    return lambda run: (run.manifest.get("suite"), key(run))
+    return matched(a, b, [lambda run: run.name, *keys], lambda run: run)
