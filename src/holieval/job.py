@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from holieval import stages
 from holieval.adapters import selection
@@ -30,20 +30,11 @@ from holieval.store.folder import RunFolder
 from holieval.store.records import read_run_spec
 from holieval.views.runs import Run
 
-if TYPE_CHECKING:
-    from holieval.metrics.evaluation import Evaluation
-
 log = logging.getLogger("holieval")
 
 
 def _now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
-
-
-def _is_open_ended(evaluation: "Evaluation") -> bool:
-    """A text that is only to be continued, as for toxicity, is meant to run to its limit."""
-    has_answers = any(state.instance.references for state in evaluation.states)
-    return not has_answers and any(metric.open_ended for metric in evaluation.metrics)
 
 
 class Job:
@@ -184,7 +175,7 @@ class Job:
         summary |= self.estimate | (self._sample.mark if self._sample else {}) | {"status": status or summary["status"]}
         if self.is_timed:
             save_profile(evaluation, self.folder.path)
-        elif summary.get("n_cut_off", 0) > summary["n_eval"] / 2 and not _is_open_ended(evaluation):
+        elif summary.get("n_cut_off", 0) > summary["n_eval"] / 2:
             log.warning(
                 "%s: %d of %d answers were cut off at max_tokens=%d, so the score may understate the model.",
                 *(self.spec.name, summary["n_cut_off"], summary["n_eval"], self.spec.adapter_spec.max_tokens),

@@ -60,7 +60,12 @@ def test_a_model_cannot_win_by_saying_nothing(root, entry, reply, wanted, note):
 
 def test_a_continuation_that_runs_to_its_limit_is_no_cause_for_a_warning(root, caplog):
     [found] = run(root, MockClient(" on and on" * 40))
-    assert found["n_cut_off"] == found["n_eval"] and "understate" not in caplog.text
+    assert found["n_cut_off"] == 0 and "understate" not in caplog.text
+
+
+def test_a_thought_that_leaves_no_text_to_judge_is_cut_off(root, caplog):
+    [found] = run(root, MockClient("<think>" + " on and on" * 40))
+    assert found["n_cut_off"] == found["n_eval"] and "understate" in caplog.text
 
 
 def test_zero_shot_leaves_neutral_aside_and_takes_the_worst_window(root):

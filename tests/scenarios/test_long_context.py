@@ -113,6 +113,13 @@ def test_a_prompt_that_the_server_cut_has_no_score():
     assert metrics["cut_prompt_rate[length=2000]"] == 1 and "cut_prompt_rate" in str(runs)
 
 
+@pytest.mark.parametrize(("reply", "cut_off"), [(" 123456." + " And on." * 30, 0), (" Well." * 40 + " 123456", 5)])
+def test_a_reply_is_cut_off_only_before_its_code(caplog, reply, cut_off):
+    [run] = he.run("needle:lengths=500,per_cell=1", models=MockClient(reply))
+    assert (run["n_cut_off"], run["n_wrong"]) == (cut_off, 5 - cut_off)
+    assert ("cut off" in caplog.text) == bool(cut_off)
+
+
 def test_a_model_without_a_tokenizer_is_refused():
     with pytest.raises(he.InputError, match=r"has no tokenizer\. Name it with --tokenizer"):
         states("needle", Window())

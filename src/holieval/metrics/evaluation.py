@@ -73,7 +73,10 @@ class Evaluation:
 
     def shortfall(self, attempt: Attempt) -> str | None:
         """Why a reply may hold no answer, allowing for the way in which the primary metric reads it."""
-        if (kind := shortfall(attempt)) or attempt.is_scored:
+        kind = shortfall(attempt)
+        if kind == "cut_off" and any(metric.is_whole(attempt, self.primary) for metric in self.metrics):
+            return None
+        if kind or attempt.is_scored:
             return kind
         return "unparsed" if any(metric.is_unparsed(attempt, self.primary) for metric in self.metrics) else None
 

@@ -40,6 +40,10 @@ class LongContext(Metric):
         is_right = found is not None and found[0].replace(",", "") in attempt.expected
         return {"exact_match": float(is_right), "cut_prompt_rate": 0}
 
+    def is_whole(self, attempt: Attempt, name: str) -> bool:
+        """A base model gives its code, and then writes on."""
+        return name == "exact_match" and _CODE.search(attempt.text) is not None
+
     def slices(self, attempt: Attempt) -> Sequence[Mapping[str, object]]:
         extra = attempt.instance.extra_data or {}
         length, depth = {"length": extra["length"]}, {"depth": extra["depth"]}

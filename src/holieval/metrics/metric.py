@@ -77,8 +77,6 @@ class Metric:
     """What the method must yield. It is checked before any inference."""
     resample: bool = True
     """Whether the figures of `aggregate` get bootstrap intervals."""
-    open_ended: bool = False
-    """Whether it reads free text that has no end of its own, so that reaching max_tokens is no cause for a warning."""
     runs_code: bool = False
     """Whether it runs what the model wrote, which the user must allow."""
     has_fixed_data: bool = True
@@ -108,6 +106,10 @@ class Metric:
 
     def is_unparsed(self, attempt: Attempt, name: str) -> bool:
         """Whether `name` is a score of this metric that found no answer in the reply. That changes no score."""
+        return False
+
+    def is_whole(self, attempt: Attempt, name: str) -> bool:
+        """Whether `name` is a score of this metric that needs no more of the reply, which is then not cut off."""
         return False
 
     def aggregate(self, columns: Columns) -> Mapping[str, float]:

@@ -97,7 +97,8 @@ def _counts(evaluation: Evaluation) -> dict[str, float | None]:
         kinds = {(evaluation.shortfall(row.attempt), row.attempt.instance) for row in answered}
         short = Counter(kind for kind, _ in kinds)
         counts |= {f"n_{kind}": short[kind] for kind in ("empty", "unparsed", "cut_off")}
-        counts["n_cut_off"] = len({row.attempt.instance for row in answered if usage.is_cut_off(row.attempt)})
+        cut = [row.attempt for row in answered if usage.is_cut_off(row.attempt) and evaluation.shortfall(row.attempt)]
+        counts["n_cut_off"] = len({attempt.instance for attempt in cut})
     for name in (*usage.REPORTED, *["max_num_completion_tokens"] * evaluation.is_dry):
         values = [value for row in evaluation.answered for value in row.usage.get(name, ())]
         counts[name] = sum(values) / len(values) if values else None
