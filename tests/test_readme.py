@@ -1,6 +1,7 @@
 """The Python in the README and in the page on running, with the scripted model in place of a download."""
 
 import re
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,12 @@ def test_the_example_runs(page):
     [code] = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     exec(code.replace("openai-community/gpt2", "mock"), {})
     assert {run.status for run in he.load()} == {"complete"}
+
+
+def test_the_install_without_torch_has_all_else():
+    needed = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    [listed] = re.findall(r"--no-deps \.\n +pip install (.*?)\n\n", (ROOT / "docs/endpoints.md").read_text(), re.DOTALL)
+    assert {*listed.split(), "torch", "accelerate"} - {"\\"} == {re.match(r"[\w-]+", each)[0] for each in needed}
 
 
 def test_every_page_is_linked_and_every_link_leads_somewhere():
