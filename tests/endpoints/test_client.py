@@ -276,6 +276,14 @@ def test_samples_need_no_seed_if_the_server_refuses_it(serve):
     assert len(result.completions) == 2 and client.describe()["refused_fields"] == ["seed"]
 
 
+def test_a_prompt_counts_once_however_many_samples_it_has(serve):
+    options = {"models": "m", "base_url": serve().url, "endpoint_type": "chat", "limit": 2}
+    one, three = he.run(
+        [f"dyck_language:num_parenthesis_pairs=1,temperature=1,num_outputs={n}" for n in (1, 3)], **options
+    )
+    assert one["num_prompt_tokens"] == three["num_prompt_tokens"] > 0
+
+
 def test_a_name_or_key_that_looks_like_a_number_stays_text(serve):
     server = serve()
     arguments = f"model=1.10,api_key=0123,base_url={server.url}"

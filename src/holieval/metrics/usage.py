@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from holieval.core.request import RequestState, ScoreRequest
+from holieval.core.request import RequestState, ScoreRequest, num_samples
 from holieval.metrics.matching import letter_pattern, predictions
 from holieval.metrics.metric import Attempt
 
@@ -48,7 +48,8 @@ def _answered(state: RequestState) -> dict[str, float | None]:
         completion_tokens = output_tokens = None
     measured: dict[str, float | None] = {}
     if measures := result.measures:
-        measured = {} if state.num_prompt_tokens is not None else {"num_prompt_tokens": measures.prompt_tokens}
+        if state.num_prompt_tokens is None and measures.prompt_tokens:  # a server reads it again for each sample
+            measured["num_prompt_tokens"] = measures.prompt_tokens // (num_samples(request) if measures.started else 1)
         if output_tokens is None and measures.output_tokens is not None:
             completion_tokens = output_tokens = measures.output_tokens
         measured["num_reasoning_tokens"] = measures.reasoning_tokens
