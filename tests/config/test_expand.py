@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from holieval import InputError, RunEntry
+from holieval import InputError, RunEntry, run
 from holieval.config.deployments import read_deployments
 from holieval.config.models import Models
 from holieval.core.request import Helper
@@ -94,8 +94,16 @@ def test_the_system_prompt_flag_keeps_its_backslashes():
 
 
 def test_a_scored_task_may_have_its_letter_written():
-    [spec] = expand("everyday_quiz:protocol=lm_eval,method=multiple_choice_joint", models="mock")
-    assert spec.adapter_spec.max_tokens == 1 and "exact_match" in str(spec.metric_specs)
+    task = "everyday_quiz:protocol=lm_eval,method=multiple_choice_joint"
+    bare, worded = (run(task, models=MockClient(reply))[0] for reply in ("B", "I think the answer is **B**."))
+    assert 0 < bare["exact_match"] == worded["exact_match"] < 1 and worded["n_unparsed"] == 0
+    for keys in (
+        f"{task},max_tokens=3,output_mapping_pattern=(B)",
+        task.replace(":", ":max_tokens=3,output_mapping_pattern=(B),"),
+    ):
+        [spec] = expand(keys, models="mock")
+        assert (spec.adapter_spec.max_tokens, spec.adapter_spec.output_mapping_pattern) == (3, "(B)")
+        assert "exact_match" in str(spec.metric_specs)
 
 
 @pytest.mark.parametrize(

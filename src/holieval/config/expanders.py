@@ -16,10 +16,16 @@ from holieval.core.instance import ALL_SPLITS
 from holieval.core.plain import digest
 from holieval.core.spec import AdapterSpec, RunSpec
 from holieval.errors import InputError, unknown
-from holieval.protocols import helm
+from holieval.protocols import default, helm
 
 Expander = Callable[[RunSpec, str], list[RunSpec]]
 
+_SCORING = (
+    methods.ADAPT_MULTIPLE_CHOICE_LETTERS,
+    methods.ADAPT_MULTIPLE_CHOICE_SEPARATE_ORIGINAL,
+    methods.ADAPT_MULTIPLE_CHOICE_SEPARATE_CALIBRATED,
+    methods.ADAPT_MULTIPLE_CHOICE_BLANK,
+)
 _FRACTIONS = ("top_p", "eval_fraction")
 _FROM_ZERO = ("max_train_instances", "temperature", "subsample_seed", "example_seed", *_FRACTIONS)
 
@@ -57,10 +63,13 @@ def _value(field: str, key: str, text: str) -> Any:
 def set_field(spec: RunSpec, key: str, text: str) -> list[RunSpec]:
     """Any field of the AdapterSpec, by its own name. `\\n` is a newline, and `|` separates a list's items."""
     changed = with_fields(spec, **{key: _value(key, key, text)})
-    if key == "method" and text == methods.ADAPT_MULTIPLE_CHOICE_JOINT and not spec.adapter_spec.max_tokens:
-        # The recipe scored its choices. A written letter needs room, and another metric.
+    if key == "method" and text == methods.ADAPT_MULTIPLE_CHOICE_JOINT and spec.adapter_spec.method in _SCORING:
+        # A written letter needs room, a pattern that finds it, and another metric.
+        unset = {
+            name: value for name, value in default.WRITING_A_LETTER.items() if not getattr(spec.adapter_spec, name)
+        }
         metrics = helm.get_basic_metric_specs(["exact_match"])
-        changed = replace(with_fields(changed, max_tokens=1), metric_specs=metrics, primary_metric=None)
+        changed = replace(with_fields(changed, **unset), metric_specs=metrics, primary_metric=None)
     return [marked(changed, key, text)]
 
 

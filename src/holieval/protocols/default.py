@@ -25,12 +25,13 @@ Method = Literal[
 ON_REQUEST = "on_request"
 """The `sub_split` of train instances that are shown only if the user asks for examples."""
 _LETTERS = 26
-_SENTENCE = 32  # tokens: a chat model seldom begins with the bare letter
 # In any markup, the last letter that is given as the answer before the model makes up another question, or else the one
 # that opens the reply. A letter that a word follows is no answer ("A tree", "C or B"), unless a reason follows.
 _WRITTEN_LETTER = (
     r"(?is)\A(?:(?:(?!\nQuestion:).)*\banswer(?: is\b|\W*:))?\W*([a-z])(?!['’]?\w| +(?!because\b|since\b)\w)"
 )
+WRITING_A_LETTER: dict[str, Any] = {"max_tokens": 32, "output_mapping_pattern": _WRITTEN_LETTER}
+"""A chat model seldom begins with the bare letter."""
 
 
 def _method(instances: Sequence[Instance]) -> Method:
@@ -76,7 +77,7 @@ def recipe(instances: Sequence[Instance], method: Method | None = None) -> Recip
             AdapterSpec(method, max_tokens=256, stop_sequences=stops, **fields), helm.get_basic_metric_specs(names)
         )
     if method == spec.ADAPT_MULTIPLE_CHOICE_JOINT:
-        adapter_spec = AdapterSpec(method, max_tokens=_SENTENCE, output_mapping_pattern=_WRITTEN_LETTER, **fields)
+        adapter_spec = AdapterSpec(method, **WRITING_A_LETTER, **fields)
         return Recipe(adapter_spec, helm.get_basic_metric_specs(["exact_match"]))
     names = {
         spec.ADAPT_MULTIPLE_CHOICE_LETTERS: ["acc"],
