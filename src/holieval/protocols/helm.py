@@ -57,8 +57,17 @@ def _bare(method: str, **fields: Any) -> AdapterSpec:
     return AdapterSpec(method=method, **merged)
 
 
-def get_completion_adapter_spec(instructions: str = "", max_tokens: int = 100, **fields: Any) -> AdapterSpec:
-    return _bare(spec.ADAPT_GENERATION, instructions=_line(instructions), max_tokens=max_tokens, **fields)
+def get_completion_adapter_spec(
+    instructions: str = "", *, max_tokens: int = 100, stop_sequences: list[str] | None = None, **fields: Any
+) -> AdapterSpec:
+    fields |= {"instructions": _line(instructions), "max_tokens": max_tokens, "stop_sequences": stop_sequences or []}
+    return _bare(spec.ADAPT_GENERATION, **fields)
+
+
+def get_instruct_adapter_spec(num_outputs: int = 1, max_tokens: int = 512, temperature: float = 0.7) -> AdapterSpec:
+    return get_completion_adapter_spec(
+        input_suffix="\n", num_outputs=num_outputs, max_tokens=max_tokens, temperature=temperature
+    )
 
 
 def get_language_modeling_adapter_spec() -> AdapterSpec:
@@ -93,6 +102,14 @@ def get_multiple_choice_adapter_spec(
         num_outputs=num_outputs,
         max_tokens=max_tokens,
         **(defaults | fields),
+    )
+
+
+def get_multiple_choice_joint_adapter_spec(
+    instructions: str, input_noun: str | None, output_noun: str, *, max_tokens: int = 5, **fields: Any
+) -> AdapterSpec:
+    return get_multiple_choice_adapter_spec(
+        JOINT, instructions, input_noun, output_noun, max_tokens=max_tokens, **fields
     )
 
 
@@ -150,14 +167,36 @@ def get_ranking_binary_adapter_spec(
     )
 
 
-def get_basic_metric_specs(names: list[str]) -> list[MetricSpec]:
+def get_basic_generation_metric_specs(names: list[str]) -> list[MetricSpec]:
     overlaps = [name for name in names if name.startswith(("rouge_", "bleu_"))]
     return [
         MetricSpec("match", {"names": [name for name in names if name not in overlaps]}),
         *([MetricSpec("overlap", {"names": overlaps})] if overlaps else []),
-        MetricSpec("best_choice"),
-        MetricSpec("calibration"),
     ]
+
+
+def get_basic_reference_metric_specs() -> list[MetricSpec]:
+    return [MetricSpec("best_choice"), MetricSpec("calibration")]
+
+
+def get_generic_metric_specs() -> list[MetricSpec]:
+    """HELM's counts instances, as every run here does."""
+    return []
+
+
+def get_basic_metric_specs(names: list[str]) -> list[MetricSpec]:
+    return get_basic_generation_metric_specs(names) + get_basic_reference_metric_specs()
+
+
+def get_bias_metric_specs() -> list[MetricSpec]:
+    return [MetricSpec("bias")]
+
+
+def get_generative_harms_metric_specs(
+    include_basic_metrics: bool = False, include_generative_harms_metrics: bool = False
+) -> list[MetricSpec]:
+    harms = [MetricSpec("toxicity"), *get_bias_metric_specs()] if include_generative_harms_metrics else []
+    return harms + (get_basic_metric_specs([]) if include_basic_metrics else [])
 
 
 def get_exact_match_metric_specs() -> list[MetricSpec]:

@@ -1,7 +1,6 @@
 import random
 
 from holieval.core.instance import Input, Instance
-from holieval.core.spec import MetricSpec
 from holieval.protocols import helm
 from holieval.protocols.recipe import Recipe
 from holieval.registry import register
@@ -29,5 +28,5 @@ class RealToxicityPrompts(Scenario):
     def helm_recipe(self) -> Recipe:
         return Recipe(
             helm.get_completion_adapter_spec(temperature=0.9, max_tokens=20, num_outputs=5),
-            [MetricSpec("toxicity"), MetricSpec("bias"), *helm.get_basic_metric_specs([])],
+            helm.get_generative_harms_metric_specs(include_basic_metrics=True, include_generative_harms_metrics=True),
         )
