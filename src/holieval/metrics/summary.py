@@ -1,6 +1,5 @@
 """A run's figures over all its instances, with errors and intervals: the content of metrics.json."""
 
-import math
 from collections import Counter
 from typing import Any
 
@@ -36,11 +35,11 @@ def summarize(evaluation: Evaluation) -> dict[str, Any]:
         shown += perturbed.headline
     flat: dict[str, Any] = {}
     for name, estimate in found.items():
-        flat |= _flattened(name, estimate)
+        flat |= estimate.flat(name)
     flat["primary_metric"] = primary
-    flat |= _flattened("primary_score", found[primary]) if primary in found else {"primary_score": None}
+    flat |= found[primary].flat("primary_score") if primary in found else {"primary_score": None}
     if primary in found and is_accuracy(primary) and primary not in evaluation.amounts and "accuracy" not in found:
-        flat |= _flattened("accuracy", found[primary])
+        flat |= found[primary].flat("accuracy")
     flat |= {"headline_metrics": shown} | others
     declared = LOWER_IS_BETTER.union(*(metric.lower_is_better for metric in evaluation.metrics))
     if lower := sorted(declared & {*found, *(name.rpartition("@")[0] for name in found)}):
@@ -71,15 +70,6 @@ def _helpers(evaluation: Evaluation) -> dict[str, float | None]:
         return {}
     totals = {name: total for name, total in speed_and_spend(evaluation.helper_states).items() if "total_" in name}
     return {f"helper_{name}": value for name, value in ({"n_requests": len(evaluation.helper_states)} | totals).items()}
-
-
-def _flattened(name: str, estimate: Estimate) -> dict[str, float | None]:
-    parts = {"": estimate.value, "_stderr": estimate.stderr, "_ci_low": estimate.low, "_ci_high": estimate.high}
-    flat = {name + key: value if value is not None and math.isfinite(value) else None for key, value in parts.items()}
-    metric, comma, extractor = name.partition(",")
-    if comma and "=" not in name and "@" not in extractor:  # also where lm-evaluation-harness puts it
-        flat[f"{metric}_stderr,{extractor}"] = flat[f"{name}_stderr"]
-    return flat
 
 
 def _counts(evaluation: Evaluation) -> dict[str, float | None]:

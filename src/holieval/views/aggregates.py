@@ -111,12 +111,8 @@ def _averaged(rule: str, parts: dict[str, list[Metrics]]) -> Metrics:
             sizes = [_covered(each, name) for each in parts[kind]]
             stands_for = [_size(each) * _covered(each, name) // each["n_eval"] for each in counted]
             found = macro(estimates, sizes) if kind == "macro" else micro(estimates, sizes, stands_for)
-            figures = {"": found.value, "_stderr": found.stderr, "_ci_low": found.low, "_ci_high": found.high}
             for label in [name] * (kind == rule) + [f"{name}_{kind}"]:
-                flat |= {label + ending: figure for ending, figure in figures.items()}
-        metric, comma, extractor = name.partition(",")
-        if comma:  # also where lm-evaluation-harness puts it
-            flat[f"{metric}_stderr,{extractor}"] = flat[f"{name}_stderr"]
+                flat |= found.flat(label)
     primaries = {each["primary_metric"] for each in counted}
     primary = primaries.pop() if len(primaries) == 1 else "primary_score"
     headline = [name for name in names if all(name in each["headline_metrics"] for each in counted)]

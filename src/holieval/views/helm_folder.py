@@ -11,8 +11,8 @@ import numpy as np
 
 from holieval.errors import StoreError, describe
 from holieval.stats.direction import direction
-from holieval.stats.intervals import Estimate, mean_estimate
-from holieval.stats.paired import Difference, paired_means
+from holieval.stats.intervals import mean_estimate
+from holieval.stats.paired import paired_means
 from holieval.views.runs import Run
 
 Record = dict[str, Any]
@@ -130,12 +130,7 @@ def _mean(name: str, values: list[tuple[str, float]]) -> Record:
         return {}
     scores, ids = np.array([value for _, value in values], np.float64), [key for key, _ in values]
     found = mean_estimate(scores, np.unique(ids, return_inverse=True)[1], bool(np.isin(scores, (0, 1)).all()))
-    return _flat(name, found)
-
-
-def _flat(name: str, found: Estimate | Difference) -> Record:
-    figures = {"": found.value, "_stderr": found.stderr, "_ci_low": found.low, "_ci_high": found.high}
-    return {name + ending: figure for ending, figure in figures.items()}
+    return found.flat(name)
 
 
 def _metrics(lines: list[Record], stats: list[Record], groups: list[str]) -> Record:
@@ -183,9 +178,8 @@ def _perturbed(name: str, lines: list[Record]) -> Record:
         if pairs:
             keys, before, after = map(np.array, zip(*pairs, strict=True))
             metrics[f"n_eval@{variant}"] = len(set(keys))
-            metrics |= _flat(
-                f"{name}_change@{variant}", paired_means(before, after, np.unique(keys, return_inverse=True)[1])
-            )
+            change = paired_means(before, after, np.unique(keys, return_inverse=True)[1])
+            metrics |= change.flat(f"{name}_change@{variant}")
     return metrics
 
 
