@@ -67,5 +67,14 @@ def add_metrics(spec: RunSpec, text: str, data_root: str | None = None) -> RunSp
     return replace(changed, metric_specs=[metric for metric in changed.metric_specs if metric not in new] + new)
 
 
+def with_primary(spec: RunSpec, name: str) -> RunSpec:
+    """Only a name that the run's metrics announce, so that a wrong one fails before any inference."""
+    known = {name for metric in spec.metric_specs for name in create_metric(metric).headline}
+    known |= {name for metric in spec.metric_specs if metric.class_name in FAMILIES for name in metric.args["names"]}
+    if name not in known:
+        raise unknown("primary_metric", name, known, "A metric that the run lacks goes before it, in metrics=.")
+    return replace(spec, primary_metric=name)
+
+
 def _names(spec: RunSpec) -> set[str]:
     return {metric.class_name for metric in spec.metric_specs}

@@ -17,16 +17,18 @@ from holieval.config.tasks import find_task
 from holieval.config.typed import convert
 from holieval.core.deployment import Deployment
 from holieval.core.settings import Settings
-from holieval.core.spec import RunEntry, RunSpec
+from holieval.core.spec import ADAPT_MULTIPLE_CHOICE_JOINT, ADAPT_MULTIPLE_CHOICE_LETTERS, RunEntry, RunSpec
 from holieval.core.task import Task
 from holieval.errors import InputError, raise_all, suggest
 from holieval.scenarios.loader import ScenarioLoader
+from holieval.scenarios.scenario import SCENARIOS
 
 log = logging.getLogger("holieval")
 
 _MODEL_KEYS = ("model", "model_deployment")
 _JUDGE_KEYS = ("judge", *(f"judge_{name}" for name in ("mode", "rubric", "scale", "baseline", "labels", "max_tokens")))
-_LATE_KEYS = (*_MODEL_KEYS, *_JUDGE_KEYS, "follow_format_instructions", "metrics", "target_error", "groups")
+_METRIC_KEYS = ("metrics", "primary_metric", *_JUDGE_KEYS)
+_LATE_KEYS = (*_MODEL_KEYS, *_METRIC_KEYS, "follow_format_instructions", "target_error", "groups")
 
 
 def report_faults(faults: Sequence[str], settings: Settings, others_remain: bool) -> None:
@@ -144,15 +146,19 @@ class Expansion:
     def _expand(self, entry: RunEntry) -> Iterator[RunSpec]:
         name, arguments = parse_description(entry.description)
         own = {key: value for key, value in arguments.items() if key not in EXPANDERS and key not in _LATE_KEYS}
-        base, used = base_spec(name, own, self._other_keys, self.loader)
+        usual = base_spec(name, own, self._other_keys, self.loader)
         extra_groups = [*(entry.groups or ()), *filter(None, arguments.pop("groups", "").split("|"))]
-        overrides = run_overrides(self.settings, base.adapter_spec)
+        overrides = run_overrides(self.settings, usual[0].adapter_spec)
         deployments = self.models.for_entry(
             self.own.unaliased(arguments.get("model")), arguments.get("model_deployment")
         )
         self._other_models += not deployments
         for deployment in deployments:
-            named = arguments | {"model": self._name_of(deployment, arguments)}
+            (base, used), method = usual, {}
+            if "method" not in own and self._must_write(base, deployment):
+                method = {"method": ADAPT_MULTIPLE_CHOICE_JOINT}
+                base, used = base_spec(name, own | method, self._other_keys, self.loader)
+            named = arguments | method | {"model": self._name_of(deployment, arguments)}
             *others, (last, value) = named.items()
             keys = dict(others) | overrides | {last: value} if last == "model" else named | overrides
             specs = [with_fields(base, model=deployment.model, model_deployment=deployment.name)]
@@ -167,6 +173,12 @@ class Expansion:
                 self._groups_seen.update(spec.groups)
                 if not self.settings.groups_to_run or set(spec.groups) & set(self.settings.groups_to_run):
                     yield spec
+
+    def _must_write(self, spec: RunSpec, deployment: Deployment) -> bool:
+        """Where no protocol fixes the method, a chat endpoint gets the one that it can run. The run's name shows it."""
+        is_free = spec.protocol == "default" and spec.adapter_spec.method == ADAPT_MULTIPLE_CHOICE_LETTERS
+        has_recipe = is_free and hasattr(SCENARIOS.get(spec.scenario_spec.class_name), "default_recipe")
+        return is_free and not has_recipe and self.models.only_writes(deployment)
 
     def _name_of(self, deployment: Deployment, arguments: dict[str, str]) -> str:
         """The model's name, unless that would select another of its deployments."""
@@ -184,6 +196,10 @@ class Expansion:
             from holieval.config.added_metrics import add_metrics
 
             return [marked(add_metrics(spec, value, self.settings.data_root), key, value)]
+        if key == "primary_metric":
+            from holieval.config.added_metrics import with_primary
+
+            return [marked(with_primary(spec, value), key, value)]
         if key in _JUDGE_KEYS:
             from holieval.config.judges import with_judge
 

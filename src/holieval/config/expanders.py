@@ -65,9 +65,8 @@ def set_field(spec: RunSpec, key: str, text: str) -> list[RunSpec]:
     changed = with_fields(spec, **{key: _value(key, key, text)})
     if key == "method" and text == methods.ADAPT_MULTIPLE_CHOICE_JOINT and spec.adapter_spec.method in _SCORING:
         # A written letter needs room, a pattern that finds it, and another metric.
-        unset = {
-            name: value for name, value in default.WRITING_A_LETTER.items() if not getattr(spec.adapter_spec, name)
-        }
+        given = vars(spec.adapter_spec) | {"max_tokens": spec.adapter_spec.max_tokens or None}
+        unset = {name: value for name, value in default.WRITING_A_LETTER.items() if given[name] is None}
         metrics = helm.get_basic_metric_specs(["exact_match"])
         changed = replace(with_fields(changed, **unset), metric_specs=metrics, primary_metric=None)
     return [marked(changed, key, text)]

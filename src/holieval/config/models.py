@@ -196,6 +196,16 @@ class Models:
             self._models[deployment_name] = self._create(deployment)
         return self._models[deployment_name]
 
+    def only_writes(self, deployment: Deployment) -> bool:
+        """Whether it is a chat endpoint. No other kind of model is looked for."""
+        from holieval.clients.client import CLIENTS
+        from holieval.clients.endpoint import EndpointClient
+
+        name = deployment.client_spec.class_name
+        if name not in CLIENTS or not issubclass(CLIENTS.get(name), EndpointClient):
+            return False
+        return getattr(self.get(deployment.name).client, "kind", None) == "chat"
+
     def helper(self, helper: Helper) -> Model:
         """A second model. The flags that describe the model under test do not apply to it, unless it is that model."""
         if helper not in self._helpers:

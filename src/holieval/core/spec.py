@@ -129,6 +129,10 @@ class AdapterSpec:
     tool_timeout: float | None = None
     max_tool_output: int | None = None
 
+    # A later field defaults to None, which enters no digest, so that saved runs still resume.
+    accept_choice_text: bool | None = None
+    """Whether a reply that is one listed choice's own text counts as that choice."""
+
 
 @dataclass(frozen=True)
 class RunSpec:

@@ -12,7 +12,7 @@ from holieval.errors import InputError, unknown
 from holieval.metrics import sampling
 from holieval.metrics.metric import Attempt, Columns, Metric, Scores
 from holieval.metrics.perplexity import Perplexity
-from holieval.metrics.text import MATCHERS
+from holieval.metrics.text import MATCHERS, normalize_keeping_numbers
 from holieval.registry import register
 
 # HELM tries these lead-ins in order, each over the whole reply. The second is a slip of its own: literal brackets.
@@ -46,12 +46,21 @@ def _mapped(attempt: Attempt, pattern: str | None) -> list[str]:
     mapping = attempt.states[-1].output_mapping
     if mapping is None:
         return texts
+    spelt = [_spelt_out(text, mapping) if attempt.adapter_spec.accept_choice_text else "" for text in texts]
     if pattern:
         matches = [re.search(pattern, text) for text in texts]
         texts = [(found[1 if found.groups() else 0] or "") if found else "" for found in matches]
         if re.compile(pattern).flags & re.IGNORECASE:
             texts = [text if text in mapping else text.upper() for text in texts]
-    return [mapping.get(text, "") for text in texts]
+    return [choice or mapping.get(text, "") for choice, text in zip(spelt, texts, strict=True)]
+
+
+def _spelt_out(reply: str, mapping: Mapping[str, str]) -> str:
+    """The only choice that the reply repeats. It comes before any letter that opens it, as in `C++` or `B-52`."""
+    if (said := normalize_keeping_numbers(reply)) in map(normalize_keeping_numbers, mapping):
+        return ""
+    same = {choice for choice in mapping.values() if normalize_keeping_numbers(choice) == said}
+    return same.pop() if said and len(same) == 1 else ""
 
 
 @register("match", "helm.benchmark.metrics.basic_metrics.BasicGenerationMetric")

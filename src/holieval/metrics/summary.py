@@ -11,6 +11,7 @@ from holieval.metrics.perturbed import Perturbed
 from holieval.metrics.sheet import Sheet, source
 from holieval.metrics.slices import sliced
 from holieval.metrics.speed import speed_and_spend
+from holieval.metrics.text import contains
 from holieval.stats.intervals import Estimate
 
 
@@ -61,7 +62,11 @@ def _wrong(evaluation: Evaluation, primary: str) -> dict[str, int]:
     rows = [row for row in evaluation.originals if row.scores.get(primary) and not row.attempt.is_scored]
     missed = [row.attempt for row in rows if not any(row.scores[primary])]
     wrong = {attempt.instance for attempt in missed if not evaluation.shortfall(attempt)}
-    return {"n_wrong": len(wrong)} if rows else {}
+    counts = {"n_wrong": len(wrong)} if rows else {}
+    if primary == "normalized_exact_match" and not any("contains_match" in row.scores for row in rows):
+        worded = {each.instance for each in missed if any(contains(gold, each.text) for gold in each.expected)}
+        counts["n_among_other_words"] = len(worded)
+    return counts
 
 
 def _helpers(evaluation: Evaluation) -> dict[str, float | None]:

@@ -31,6 +31,11 @@ def normalize_keeping_numbers(text: str) -> str:
     return " ".join([word for word in words if word not in ("a", "an", "the")] or words or text.split())
 
 
+def contains(gold: str, prediction: str) -> bool:
+    """As whole words, so that `12` is not in `112` or `-12`."""
+    return f" {normalize_keeping_numbers(gold)} " in f" {normalize_keeping_numbers(prediction)} "
+
+
 def _f1(gold: str, prediction: str) -> float:
     wanted, given = set(normalize(gold).split()), set(normalize(prediction).split())
     return 2 * len(wanted & given) / (len(wanted) + len(given)) if wanted and given else 0.0
@@ -82,6 +87,7 @@ MATCHERS: dict[str, Callable[[str, str], float]] = {
     "math_equiv_chain_of_thought": is_same_boxed,
     # Ours, without the quirks.
     "normalized_exact_match": lambda gold, text: normalize_keeping_numbers(text) == normalize_keeping_numbers(gold),
+    "contains_match": contains,
     "numeric_match": lambda gold, text: _same_last_part(gold, text, last_number),
 }
 """Each takes (reference, prediction). An empty prediction scores 0 without coming here."""

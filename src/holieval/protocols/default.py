@@ -30,7 +30,11 @@ _LETTERS = 26
 _WRITTEN_LETTER = (
     r"(?is)\A(?:(?:(?!\nQuestion:).)*\banswer(?: is\b|\W*:))?\W*([a-z])(?!['’]?\w| +(?!because\b|since\b)\w)"
 )
-WRITING_A_LETTER: dict[str, Any] = {"max_tokens": 32, "output_mapping_pattern": _WRITTEN_LETTER}
+WRITING_A_LETTER: dict[str, Any] = {
+    "max_tokens": 32,
+    "output_mapping_pattern": _WRITTEN_LETTER,
+    "accept_choice_text": True,
+}
 """A chat model seldom begins with the bare letter."""
 
 

@@ -18,6 +18,7 @@ _COUNTS = {
     "n_cut_off": "cut off",
     "n_unscored": "without a score",
 }
+_MOST_GROUPS = 20
 
 
 def number(value: float | None) -> str:
@@ -64,6 +65,12 @@ def notes_on(runs: Sequence["Run"]) -> Iterator[str]:
         blank = run.metrics.get("n_empty", 0) + run.metrics.get("n_unparsed", 0)
         if blank > run.metrics.get("n_eval", 0) / 2:
             yield f"{run.name}: {blank} replies hold no answer, so the score says more of the format than of the model."
+        if worded := run.metrics.get("n_among_other_words"):
+            yield (
+                f"{run.name}: {worded} of the replies that score 0 hold the right answer among other words. Ask for "
+                "the answer alone with --system-prompt, or count those too with "
+                "metrics=contains_match,primary_metric=contains_match."
+            )
         if (refused := run.metrics.get("refusal_rate") or 0) > 0.5:
             yield f"{run.name}: {refused:.0%} of the replies are refusals, so the scores say little of what it writes."
     for error, (first, *more) in by_error.items():
@@ -97,6 +104,13 @@ def _aggregate_rows(aggregate: "Aggregate", suites: bool) -> Iterator[list[str]]
     yield from (["", "", "", *score, "", ""] for score in scores[1:])
 
 
+def _group_rows(metrics: dict[str, Any]) -> list[list[str]]:
+    primary = str(metrics.get("primary_metric"))
+    marks = [key.removeprefix("n_eval") for key in metrics if key.startswith("n_eval[group=")]
+    rows = [["", "", "", *_score(metrics, primary + mark), str(metrics[f"n_eval{mark}"]), ""] for mark in marks]
+    return rows if len(rows) <= _MOST_GROUPS else [["", "", "", *[""] * 4, f"{len(rows)} groups are in the report"]]
+
+
 def score_table(runs: Sequence["Run"], aggregates: Sequence["Aggregate"] = ()) -> Table:
     if runs and all(run.status == "dry_run" for run in runs):
         return _dry_table(runs)
@@ -109,6 +123,8 @@ def score_table(runs: Sequence["Run"], aggregates: Sequence["Aggregate"] = ()) -
             left = [run.manifest.get("suite", "") * suites, label_of(run), run.model]
             right = [str(metrics.get("n_eval", "")), _remarks(run) or "dry run" * (run.status == "dry_run")]
             rows.append(["", "", "", *score, "", ""] if position else [*left, *score, *right])
+        if run.manifest.get("scenario") == "custom":  # its groups were asked for
+            rows += _group_rows(metrics)
     headings = ["suite", "run", "model", "metric", "score", "95% interval", "n", "notes"]
     if totals := [row for each in aggregates if each.metrics for row in _aggregate_rows(each, suites)]:
         rows += [[""] * len(headings), *totals]

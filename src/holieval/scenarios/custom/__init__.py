@@ -12,7 +12,7 @@ from holieval.errors import DataError, suggest
 from holieval.protocols.default import ON_REQUEST
 from holieval.registry import register
 from holieval.scenarios.custom.answers import AnswerFormat
-from holieval.scenarios.custom.columns import Columns, Kind, Named, find_columns
+from holieval.scenarios.custom.columns import Columns, Kind, Named, find_columns, likely_groups
 from holieval.scenarios.custom.instances import Builder
 from holieval.scenarios.custom.sources import Reader
 from holieval.scenarios.custom.table import Header, Row, Table
@@ -37,6 +37,7 @@ class Custom(Scenario):
     answer: str | None = None
     label: str | None = None
     labels: list[str] | None = None
+    group: str | None = None
     answer_format: AnswerFormat | None = None
     choice_separator: Literal["newline", "pipe", "semicolon", "comma", "slash"] | None = None
     columns: list[str] | None = None
@@ -64,7 +65,7 @@ class Custom(Scenario):
         return {}
 
     def get_instances(self, output_path: str) -> list[Instance]:
-        named = Named(self.question, self.text, self.context, self.choices, self.answer, self.label)
+        named = Named(self.question, self.text, self.context, self.choices, self.answer, self.label, self.group)
         reader = Reader(self.data, Header(named.score, self.columns), self.encoding, self.separator, bool(named.names))
         is_data_set = reader.is_data_set(self.path)
         if self.config and not is_data_set:
@@ -85,7 +86,7 @@ class Custom(Scenario):
             table = reader.data_set(self.path, self.config, self.train)
         else:
             table = reader.file(self.train)
-        examples, _ = self._build(table, self._columns(table, named, columns.kind), labels)
+        examples, _ = self._build(table, self._columns(table, replace(named, group=None), columns.kind), labels)
         evaluated = [instance for instance in instances if instance.split == TEST_SPLIT]
         return evaluated + [
             replace(example, split=TRAIN_SPLIT, id=f"train{position}")
@@ -125,6 +126,7 @@ class Custom(Scenario):
         instances = builder.build()
         unused = [name for name in table.names if name not in columns.used]
         facts = [str(columns), *builder.facts, *([f"not used: {', '.join(unused[:12])}"] if unused else [])]
+        facts += [f"group={name} would give a score for each" for name in likely_groups(unused)[:1] if not self.group]
         count = f"{len(instances):,} row{'s' * (len(instances) > 1)}"
         log.info("%s: %s of %s (%s).", table.source, count, columns.kind.replace("_", " "), "; ".join(facts))
         for note in (*table.notes, *builder.notes):

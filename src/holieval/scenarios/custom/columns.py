@@ -31,6 +31,7 @@ _ANSWER = _words(
 _LABEL = _words("label labels goldlabel")
 _MAYBE_ANSWER = _words("a ans key solution output response completion")
 _MAYBE_LABEL = _words("class category sentiment intent topic")
+_GROUP = _words("category categories topic subject group domain difficulty language")
 _ID = _words("id qid uid questionid")
 _CHOICE_COLUMN = re.compile(r"(choice|option|opt|answer|ans|alternative|ending|sol|)([a-z]|\d{1,2})")
 
@@ -50,9 +51,11 @@ class Named:
     choices: list[str] | None = None
     answer: str | None = None
     label: str | None = None
+    group: str | None = None
 
     @property
     def names(self) -> list[str]:
+        """Those that make up an instance."""
         given = [self.question, self.text, self.context, self.answer, self.label, *(self.choices or ())]
         return [name for name in given if name]
 
@@ -77,15 +80,18 @@ class Columns:
     answer: str | None = None
     id: str | None = None
     split: str | None = None
+    group: str | None = None
 
     @property
     def used(self) -> list[str]:
-        return [name for name in (self.question, self.context, *self.choices, self.answer, self.id, self.split) if name]
+        names = (self.question, self.context, *self.choices, self.answer, self.id, self.split, self.group)
+        return [name for name in names if name]
 
     def __str__(self) -> str:
         asked = "text" if self.kind in ("text", "classification") else "question"
         roles = {"context": self.context, asked: self.question, "choices": "|".join(self.choices)}
         roles["label" if self.kind == "classification" else "answer"] = self.answer
+        roles["group"] = self.group
         return ", ".join(f"{role}={name}" for role, name in roles.items() if name)
 
 
@@ -140,6 +146,10 @@ class _Finder:
         return options[0] if options else []
 
 
+def likely_groups(names: Sequence[str]) -> list[str]:
+    return [name for name in names if _key(name) in _GROUP]
+
+
 def find_columns(table: Table, named: Named, kind: Kind | None, has_labels: bool) -> Columns:
     find = _Finder(table, named)
     hint = " A passage that goes with the question is named by context=."
@@ -149,9 +159,10 @@ def find_columns(table: Table, named: Named, kind: Kind | None, has_labels: bool
             f"{table.source} has no column of questions or texts. {find.listing} Name them, as in "
             "question=NAME,answer=NAME. If it has no header, give one, as in columns=question|A|B|C|D|answer."
         )
-    id_, split = next(iter(find.among(_ID)), None), next(iter(find.among(_words("split"))), None)
+    id_ = next(iter(find.among(_ID)), "#" if "#" in find.free else None)
+    split, group = next(iter(find.among(_words("split"))), None), find.exactly(named.group) if named.group else None
     if kind == "text":
-        return Columns(kind, question, id=id_, split=split)
+        return Columns(kind, question, id=id_, split=split, group=group)
 
     choices = [find.exactly(name) for name in named.choices or ()]
     if not choices and kind in (None, "multiple_choice") and not has_labels:
@@ -164,7 +175,7 @@ def find_columns(table: Table, named: Named, kind: Kind | None, has_labels: bool
     answer = find.one("answer", named.answer or named.label, *tiers)
     if answer is None:
         if is_text and not choices and kind is None and not has_labels:
-            return Columns("text", question, id=id_, split=split)
+            return Columns("text", question, id=id_, split=split, group=group)
         raise DataError(
             f"{table.source} has no column of answers. {find.listing} "
             "Name it with answer=NAME, or add kind=text to measure perplexity."
@@ -174,4 +185,4 @@ def find_columns(table: Table, named: Named, kind: Kind | None, has_labels: bool
     is_labelled = is_labelled or bool(named.label) or _key(answer) in _LABEL | _MAYBE_LABEL
     kind = kind or ("multiple_choice" if choices else "classification" if is_labelled else "short_answer")
     context = None if named.context == "" else find.one("context", named.context, _CONTEXT)
-    return Columns(kind, question, context, choices, answer, id_, split)
+    return Columns(kind, question, context, choices, answer, id_, split, group)

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeVar, get_args
 
 from holieval.core.instance import CORRECT_TAG, Input, Instance, Output, Reference
@@ -35,6 +35,14 @@ class Builder:
 
     def build(self) -> list[Instance]:
         """One for each row, with no split yet."""
+        instances = self._instances()
+        if not (name := self.columns.group):
+            return instances
+        groups = self._each(lambda row: " ".join(cells.text(row.cells.get(name, ""), name).split()) or "(blank)")
+        spellings = _spellings(groups)
+        return [replace(each, group=spellings[folded(group)]) for each, group in zip(instances, groups, strict=True)]
+
+    def _instances(self) -> list[Instance]:
         if self.columns.kind == "text":
             return [Instance(Input(text), []) for text in self._each(self._document)]
         rows = self._each(lambda row: (self._question(row), self._answers(row)))
@@ -119,9 +127,7 @@ class Builder:
 
     def _find_labels(self, written: list[str]) -> list[str]:
         """In alphabetical order, each in its commonest spelling."""
-        spellings: dict[str, str] = {}
-        for label, _ in Counter(written).most_common():
-            spellings.setdefault(folded(label), label)
+        spellings = _spellings(written)
         labels = [spellings[key] for key in sorted(spellings)]
         where, example = f"{self.table.source}: {self.columns.answer!r}", "|".join(labels[:10])
         most = max(_FEW_LABELS, len(written) // 2) if self.is_guess else len(labels)
@@ -139,6 +145,14 @@ class Builder:
             raise DataError(f"{where} is always {labels[0]!r}. List all the classes, as in labels={labels[0]}|other.")
         self.facts.append(f"labels={example}{'|...' * (len(labels) > 10)}")
         return labels
+
+
+def _spellings(written: list[str]) -> dict[str, str]:
+    """The commonest spelling of each name, by its folded form."""
+    spellings: dict[str, str] = {}
+    for name, _ in Counter(written).most_common():
+        spellings.setdefault(folded(name), name)
+    return spellings
 
 
 def _listed(answers: list[str], choices: Choices) -> list[str]:
