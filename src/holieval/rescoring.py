@@ -95,6 +95,8 @@ def _rescore(path: Path, wanted: Sequence[MetricSpec], allow_code_execution: boo
         for metric in (metric for metric in wanted if metric not in suited):
             names = ", ".join(metric.args["names"]) if metric.class_name in FAMILIES else metric.class_name
             reason = f"{names} does not apply to the method {spec.adapter_spec.method}."
+            if metric.class_name not in FAMILIES:
+                reason = f"{names} needs {create_metric(metric).lacks(states)}, which this run lacks."
             if not suited:
                 raise _NotApplicable(reason)
             log.warning("%s: %s", spec.name, reason)

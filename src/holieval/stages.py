@@ -127,7 +127,7 @@ def adapt(spec: RunSpec, instances: Sequence[Instance], window: Window | None = 
     for metric_spec in spec.metric_specs:
         if lacking := create_metric(metric_spec).lacks(states):
             method = spec.adapter_spec.method
-            raise InputError(f"the metric {metric_spec.class_name} needs {lacking}, which the method {method} lacks")
+            raise InputError(f"the metric {metric_spec.class_name} needs {lacking}, which this run ({method}) lacks")
     if spec.data_augmenter_spec:
         from holieval.augmenting import with_variants
 

@@ -181,7 +181,10 @@ def test_a_refused_echo_and_another_models_tokenizer(serve, ask, tokenizer, back
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        (f"-r {SCORED} --base-url URL/chat/completions", "a chat endpoint cannot give. For multiple choice, method="),
+        (
+            f"-r {SCORED} --base-url URL/chat/completions",
+            "a chat endpoint cannot give. For multiple choice, add method=",
+        ),
         (f"-r {SCORED} --base-url URL/completions", "Give --tokenizer"),
         ("--base-url URL/completions --apply-chat-template", "Give --endpoint-type chat"),
         ("--base-url URL", "Give --endpoint-type"),
@@ -437,3 +440,19 @@ def test_the_stages_work_with_an_endpoint(serve):
     model = stages.open_model(spec, **options)
     states = stages.execute(stages.adapt(spec, stages.load_instances(spec), model.window), model.client)
     assert stages.evaluate(spec, states).summary["n_eval"] == 3
+
+
+def test_a_chat_endpoint_writes_its_choice_where_no_protocol_says_otherwise(serve, ask):
+    Path("q.csv").write_text("question,A,B,answer\nWhich?,oak,elm,B\nAnd now?,oak,elm,A\n")
+    server = serve(words=lambda body: ["The answer", " is B."])
+    assert ask(server, entry="custom:path=q.csv", kind="chat")[0] == 0
+    [run] = he.load()
+    assert (run.name, run.score) == ("custom:path=q.csv,method=multiple_choice_joint,model=m", 0.5)
+    assert "method=multiple_choice_joint" in run.manifest["command"]
+    status, _, error = ask(server, entry="custom:path=q.csv,method=multiple_choice_letters", kind="chat")
+    assert status == 2 and "a chat endpoint cannot give" in error
+
+
+def test_a_wrong_key_is_explained_however_few_the_requests(serve, ask):
+    status, shown, error = ask(serve(lambda body: (401, {"error": "no"})), "--limit", 1)
+    assert status == 1 and "Set OPENAI_API_KEY" in shown + error

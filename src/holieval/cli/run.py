@@ -21,6 +21,7 @@ Exit status: 0 complete, 1 failed or incomplete, 2 wrong usage or input, 3 stopp
 
 _REFUSED = {
     "--judge": "a judge belongs to a run's description, as in custom:path=questions.csv,judge=MODEL",
+    "--api-key": "the key is read from OPENAI_API_KEY, so that it stays out of the shell's history",
     "--mongo-uri": "the cache is a SQLite file, in --cache-dir",
     "--cache-instances": "data sets are cached already, and instances are quick to build",
     "--cache-instances-only": "use --dry-run to fetch the data and write the prompts",

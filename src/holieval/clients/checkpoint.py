@@ -84,6 +84,7 @@ def _on_hub(repository: str, revision: str | None, marks: tuple[str, ...]) -> Ch
                 break
     at = f" at revision {revision!r}" if revision else ""
     fix = _near(repository) or "Check the name, the connection and, for a private model, `hf auth login`."
+    fix += " For a model behind a server, add --base-url." * ("/" not in repository)
     raise InputError(
         f"unknown model {repository!r}{at}: it is no folder or deployment, and the Hub does not give it "
         f"({describe(failure).partition(':')[0]}). {fix}"

@@ -121,6 +121,8 @@ class Settings:
             raise InputError(
                 f"Ray gives each worker its GPUs, so {self.device} cannot apply. Use CUDA_VISIBLE_DEVICES."
             )
+        if (prompt := self.system_prompt) and os.path.isfile(prompt):  # noqa: PTH113 (Path raises for a long text)
+            raise InputError(f'system_prompt takes the text itself, not a file. In a shell, give "$(cat {prompt})".')
         if self.prices:
             if len(self.prices) not in (2, 3):
                 raise InputError("prices takes two or three numbers: input, output and, if it differs, cached input")

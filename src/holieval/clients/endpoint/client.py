@@ -48,8 +48,8 @@ _HELM_CLIENTS = {
     "helm.clients.vllm_client.VLLMChatClient": "chat",
 }
 _INSTEAD = (
-    "For multiple choice, method=multiple_choice_joint has the model write the letter, as in "
-    "mmlu:subject=anatomy,method=multiple_choice_joint. That is another method, and its scores are not comparable."
+    "For multiple choice, add method=multiple_choice_joint to the description, and the model writes the letter. "
+    "That is another method, and its scores are not comparable."
 )
 _BYTES_FOR_ANY_REPLY, _BYTES_PER_TOKEN = 4 << 20, 2048
 _LONGEST_MESSAGE = 400
@@ -256,9 +256,7 @@ class EndpointClient(Client):
                 yield call, outcome
         except EndpointError as error:
             self._flow = Flow(self.options, self.url)
-            variable = self.options.api_key_env or self._key_variable
-            fix = f"Set {variable} and repeat" if str(error).startswith("the key") else "Repeat"
-            ended = EndpointError(f"stopped asking {self.url}: {error}. Answers so far are saved. {fix} the command.")
+            ended = EndpointError(f"stopped asking {self.url}: {error}. Answers so far are saved. Repeat the command.")
             self._ended = account, ended
             raise ended from None
 
@@ -288,7 +286,8 @@ class EndpointClient(Client):
                 return self._send(read, connection, call)
             message = " ".join(self._scrubbed(fault.message).split())
             message = "".join(filter(str.isprintable, message[:_LONGEST_MESSAGE]))
-            raise replace(fault, message=message.rstrip(".")) from None
+            fix = f". Set {self.options.api_key_env or self._key_variable}" * message.startswith("the key")
+            raise replace(fault, message=message.rstrip(".") + fix) from None
         return reply.edited(partial(self._scrubbed, shortest=SHORTEST_SECRET)) if self._secrets else reply
 
     def _scrubbed(self, text: str, shortest: int = 0) -> str:

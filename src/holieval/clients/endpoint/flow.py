@@ -101,7 +101,8 @@ class Flow:
         patience = _PATIENCE_WITH_LIMITS if self._has_succeeded and fault.kind == "slow_down" else _PATIENCE
         if self._probes >= _FEWEST_PROBES and now - self._failing_since >= patience * SECOND:
             seconds = now - self._failing_since
-            return f"{self._failures} attempts in a row failed in {seconds:.0f} s, the last with: {fault.message}"
+            fix = ". --requests-per-minute sets a slower pace" * (fault.kind == "slow_down")
+            return f"{self._failures} attempts in a row failed in {seconds:.0f} s, the last with: {fault.message}{fix}"
         return None
 
     def _hang(self, fault: Fault, started: float, now: float) -> str | None:
