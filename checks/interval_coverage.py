@@ -69,6 +69,14 @@ def perplexities(rng, n, gain):
     return figures, [math.exp(3), math.exp(3 - gain)]
 
 
+def last_words(rng, n, gain):
+    """Likewise, on one word each, as in LAMBADA. The level is far less sure than the ratio, which has heavy tails."""
+    loss = rng.gamma(1.5, 3, n)
+    losses = [loss - each + 0.25 * rng.standard_t(4, n) for each in (0, 10 * gain)]
+    figures = [lambda rows, each=each: math.exp(each[rows].sum() / len(rows)) for each in losses]
+    return figures, [math.exp(4.5), math.exp(4.5 - 10 * gain)]
+
+
 def bleus(rng, n, gain):
     """Likewise, the geometric mean of four n-gram precisions."""
     ngrams, ease = rng.poisson(20, n)[:, None] + np.arange(4, 0, -1), rng.uniform(0.4, 1.6, (n, 1))
@@ -114,12 +122,17 @@ def paired_scores(rng, count, gain, size=1, kind="ROUGE-like"):
 
 def paired_corpus(rng, make, n, gain):
     (a, b), (true_a, true_b) = make(rng, n, gain)
-    return paired_figures(lambda rows: {"": b(rows) - a(rows)}, np.arange(n))[""], true_b - true_a
+    return paired_figures(a, b, np.arange(n)), true_b - true_a
 
 
 def paired_suite(rng, sizes, is_macro, gain):
     parts = [paired_shares(rng, n, gain)[0] for n in sizes]
     return combined(parts, [1] * len(sizes) if is_macro else sizes), gain
+
+
+def paired_corpora(rng, gain):
+    parts, truths = zip(*(paired_corpus(rng, last_words, 30, gain) for _ in range(3)), strict=True)
+    return combined(parts, [1] * 3), truths[0]
 
 
 def any_of_many(rng):
@@ -168,7 +181,9 @@ PAIRS = {
     "means, mostly 0, n=100": partial(paired_scores, count=100, kind="F1-like, mostly 0"),
     "means, 40 unequal clusters": partial(paired_scores, count=40, size=None),
     **{f"corpus, perplexity, n={n}": partial(paired_corpus, make=perplexities, n=n) for n in (20, 60)},
-    "corpus, BLEU, n=100": partial(paired_corpus, make=bleus, n=100),
+    "corpus, perplexity of last words, n=30": partial(paired_corpus, make=last_words, n=30),
+    **{f"corpus, BLEU, n={n}": partial(paired_corpus, make=bleus, n=n) for n in (20, 100)},
+    "suite of corpus figures, 3 perplexities of last words": paired_corpora,
     "suite, macro, 5 tasks": partial(paired_suite, sizes=SUBJECTS[:5], is_macro=True),
     "suite, micro, 5 tasks": partial(paired_suite, sizes=SUBJECTS[:5], is_macro=False),
     "suite, macro, tasks of 100 and 1000": partial(paired_suite, sizes=[100, 1000], is_macro=True),
@@ -185,6 +200,7 @@ for name in (
     "mean, F1-like, mostly 0, n=50",
     "suite, macro, tasks of 10 and 1000, high scores",
     "difference of suite, macro, tasks of 10 and 1000",
+    "difference of suite of corpus figures, 3 perplexities of last words",  # and this on three very skewed intervals
 ):
     CASES[name] = (CASES[name][0], (COVERS[0], 1.0))
 

@@ -22,6 +22,24 @@ def flips(wins, losses, n):
     )
 
 
+def zero(rows):
+    return 0.0
+
+
+def perplexities(a, b):
+    """From each instance's loss in nats."""
+    return paired_figures(
+        lambda rows: math.exp(a[rows].mean()), lambda rows: math.exp(b[rows].mean()), np.arange(len(a))
+    )
+
+
+def losses(seed, shift, n=30):
+    """Like LAMBADA's: instances differ far more than the models do."""
+    rng = np.random.default_rng(seed)
+    first = rng.gamma(1.5, 3, n)
+    return first, first + shift + rng.normal(0, 0.5, n)
+
+
 def test_twelve_wins_and_two_losses_are_a_difference():
     found = paired_means(*flips(12, 2, 200))
     assert (found.value, found.test, found.p) == (0.05, "mcnemar", pytest.approx(0.013, abs=5e-4))
@@ -65,24 +83,60 @@ def test_equal_scores_and_one_instance():
     same = paired_means(np.ones(6), np.ones(6), np.arange(6) // 2)
     assert same.p == 1 and same.low < 0 < same.high and instances_to_settle(same, 6) is None
     alone = paired_means(np.zeros(1), np.ones(1))
-    assert alone == Difference(1) == paired_figures(lambda rows: {"x": 1}, np.arange(1))["x"]
+    assert alone == Difference(1) == paired_figures(zero, lambda rows: 1, np.arange(1))
     assert combined([alone, same], [1, 1]) == Difference(0.5)
-    assert paired_figures(lambda rows: {"x": 0}, np.arange(5))["x"].p == 1
+    assert paired_figures(zero, zero, np.arange(5)).p == 1
 
 
 def test_a_few_clusters_that_agree_are_no_surer_than_students_test():
     gaps = np.array([0.1, 0.2, 0.3, 3.0])  # no resample of these is below 0
-    found = paired_figures(lambda rows: {"x": gaps[rows].mean()}, np.arange(4))["x"]
+    found = paired_figures(zero, lambda rows: gaps[rows].mean(), np.arange(4))
     assert found.p >= 2 * student_tail(3, -gaps.mean() / (gaps.std(ddof=1) / 2)) > 0.25
+    assert found.low < 0
 
 
 @pytest.mark.parametrize("shift", [0.05, 0.15, 0.6])
 def test_the_bootstrap_of_a_mean_is_near_students_test(shift):
     gaps = np.random.default_rng(1).normal(size=250)
     gaps += shift - gaps.mean()
-    found, peer = paired_figures(lambda rows: {"x": gaps[rows].mean()}, np.arange(250))["x"], stats.ttest_1samp(gaps, 0)
+    found, peer = paired_figures(zero, lambda rows: gaps[rows].mean(), np.arange(250)), stats.ttest_1samp(gaps, 0)
     assert (found.low, found.high) == pytest.approx(tuple(peer.confidence_interval()), abs=0.02)
     assert math.log(found.p) == pytest.approx(math.log(peer.pvalue), rel=0.2)
+
+
+def test_a_loss_on_every_instance_is_found_however_unsure_the_perplexity_is():
+    first, _ = losses(0, 0)
+    found = perplexities(first, first + 1)
+    assert found.value == pytest.approx((math.e - 1) * math.exp(first.mean()))
+    assert found.p == pytest.approx(mcnemar(30, 0)) and 0 < found.low < found.value / 2 and found.high > 2 * found.value
+    suite = combined([found, perplexities(first[::-1], first[::-1] + 1)], [1, 1])
+    assert suite.p < 1e-9 and suite.low > 0
+    few = perplexities(first[:5], first[:5] + 1)
+    assert few.p == pytest.approx(mcnemar(5, 0)) and few.low < 0
+
+
+def test_perplexity_has_the_power_of_students_test_on_the_log_probabilities():
+    pairs = [losses(seed, 0.26) for seed in range(20)]
+    found, peers = [perplexities(a, b) for a, b in pairs], [stats.ttest_rel(a, b).pvalue for a, b in pairs]
+    assert 14 <= sum(each.p < 0.05 for each in found) <= sum(p < 0.05 for p in peers) < 20
+    assert [math.log(each.p) for each in found] == pytest.approx(list(map(math.log, peers)), rel=0.25)
+    assert all((each.p < 0.05) == (each.low > 0) for each in found)
+
+
+@pytest.mark.parametrize("t", [1.9, 2.0, 2.1, 2.2, 2.3])
+def test_the_interval_leaves_out_zero_just_where_p_is_below_the_level(t):
+    a, b = losses(1, 0)
+    b += t * stats.sem(b - a) - (b - a).mean()
+    found, mirrored = perplexities(a, b), perplexities(b, a)
+    assert (found.p < 0.05) == (found.low > 0)
+    assert (mirrored.low, mirrored.high, mirrored.p) == pytest.approx((-found.high, -found.low, found.p))
+
+
+def test_the_advised_size_for_perplexity_is_that_for_the_log_probabilities():
+    a, b = losses(2, 0.1)
+    assert instances_to_settle(perplexities(a, b), 30) == pytest.approx(
+        instances_to_settle(paired_means(a, b), 30), rel=0.1
+    )
 
 
 def test_tasks_combine_with_their_weights():

@@ -1,8 +1,8 @@
 """Whether B differs from A, from their scores on the same instances. A difference is always B minus A."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -11,7 +11,6 @@ from holieval.stats.intervals import (
     Estimate,
     Floats,
     Indices,
-    Statistic,
     Z,
     effective_count,
     mean_estimate,
@@ -36,6 +35,12 @@ class Difference(Estimate):
     """What each cluster adds to a difference of means."""
     step: float = field(default=0, repr=False)
     """What one row adds when it turns from wrong to right. It is 0 unless the scores are 0s and 1s."""
+    noise: float | None = field(default=None, repr=False)
+    """The error that the test goes by, if it is not `stderr`: without what only makes the difference's size unsure."""
+
+    @property
+    def test_error(self) -> float:
+        return (self.stderr if self.noise is None else self.noise) or 0.0
 
 
 def mcnemar(wins: int, losses: int) -> float:
@@ -62,43 +67,59 @@ def paired_means(a: Floats, b: Floats, clusters: Indices | None = None) -> Diffe
     return Difference(found.value, found.stderr, low, high, _sign_flips(shifts), "permutation", freedom, shifts, step)
 
 
-def paired_figures(differences: Statistic, clusters: Indices) -> dict[str, Difference]:
-    """For figures that are no mean, such as BLEU. `differences` computes B's less A's on the rows that it is given."""
-    from scipy.special import ndtri, stdtr
+def paired_figures(a: Callable[[Indices], float], b: Callable[[Indices], float], clusters: Indices) -> Difference:
+    """For figures that are no mean, such as BLEU. `a` and `b` compute them on the rows that they are given.
 
-    found = {}
-    for name, figure in resample(differences, clusters).items():
-        estimate, draws = figure.estimate(), figure.draws
-        if estimate.stderr is None:
-            found[name] = Difference(figure.value)
-            continue
-        # The p-value is the level at which the interval would reach 0.
-        beyond = min((draws <= 0).sum(), (draws >= 0).sum())
-        z = -float(ndtri(min((beyond + 0.5) / (len(draws) + 1), 0.5)))
-        if not beyond and estimate.stderr:  # further out than the resamples can tell
-            z = max(z, abs(figure.value) / estimate.stderr)
-        # With few clusters of uneven weight the bootstrap alone is too quick to find a difference.
-        cautious = abs(figure.value) / figure.jackknife if figure.jackknife else math.inf
-        p = 2 * float(stdtr(figure.freedom, -min(z / figure.stretch, cautious)))
-        found[name] = Difference(
-            figure.value, estimate.stderr, estimate.low, estimate.high, p, "bootstrap", figure.freedom
-        )
-    return found
+    Figures that stay above 0 are tested by the logarithm of their ratio. A difference of perplexities rises and falls
+    with their level, which is often far less sure than which of them is higher.
+    """
+    from scipy.special import stdtrit
+
+    def both(rows: Indices) -> dict[str, float]:
+        first, second = a(rows), b(rows)
+        log_ratio = math.log(second) - math.log(first) if first > 0 and second > 0 else math.nan
+        return {"gap": second - first, "log ratio": log_ratio}
+
+    gap, log_ratio = resample(both, clusters).values()
+    found = gap.estimate()
+    if found.stderr is None:
+        return Difference(gap.value)
+    tested = log_ratio if abs(log_ratio.value) > 0 and len(log_ratio.draws) >= len(gap.draws) else gap
+    # With few clusters of uneven weight the bootstrap alone is too quick to find a difference.
+    noise = max(tested.stretch * float(tested.draws.std(ddof=1)), tested.jackknife)
+    noise *= 1 if tested is gap else abs(gap.value / tested.value)
+    # Clusters that all agree are no surer than as many coins that fall alike.
+    surest = -float(stdtrit(tested.freedom, 0.5 ** min(len(np.unique(clusters)), 100)))
+    noise = max(noise, abs(gap.value) / surest)
+    return _student_test(Difference(**vars(found), test="bootstrap", freedom=tested.freedom, noise=noise))
+
+
+def _student_test(found: Difference) -> Difference:
+    """Adds the p-value. Where the interval would disagree with it about 0, the nearer end is the test's."""
+    from scipy.special import stdtr
+
+    value, noise, low, high = found.value, found.test_error, found.low or 0.0, found.high or 0.0
+    p = 2 * float(stdtr(found.freedom, -abs(value) / noise)) if noise else float(not value)
+    if (p < LEVEL) == (low <= 0 <= high):
+        end = abs(value) - student(found.freedom) * noise
+        if p < LEVEL:  # at the lowest level of the figures that the rest of the error allows
+            end /= 1 + Z * math.sqrt(max((found.stderr or 0) ** 2 - noise**2, 0)) / abs(value)
+        low, high = (end, high) if value > 0 or low > 0 else (low, -end)
+    return replace(found, low=low, high=high, p=p)
 
 
 def combined(parts: Sequence[Difference], weights: Sequence[float]) -> Difference:
     """The weighted mean of the differences on independent tasks."""
-    from scipy.special import stdtr
-
     if len(parts) == 1:
         return parts[0]
     shares = np.array(weights, np.float64) / sum(weights)
     value = math.fsum(share * part.value for share, part in zip(shares, parts, strict=True))
     if any(part.stderr is None for part in parts):
         return Difference(value)
-    variances = (shares * np.array([part.stderr for part in parts])) ** 2
-    stderr, freedoms = math.sqrt(variances.sum()), np.array([part.freedom for part in parts])
-    freedom = float(stderr**4 / (variances**2 / freedoms).sum() if stderr else freedoms.sum())
+    stderr = math.hypot(*shares * np.array([part.stderr for part in parts]))
+    variances = (shares * np.array([part.test_error for part in parts])) ** 2
+    noise, freedoms = math.sqrt(variances.sum()), np.array([part.freedom for part in parts])
+    freedom = float(noise**4 / (variances**2 / freedoms).sum() if noise else freedoms.sum())
     steps = shares * np.array([part.step for part in parts])
     step = math.sqrt(steps**2 @ shares)
     below, above = reaches(parts, list(shares), stderr)
@@ -109,8 +130,7 @@ def combined(parts: Sequence[Difference], weights: Sequence[float]) -> Differenc
     if len(each) == len(parts):
         shifts = np.concatenate(each)
         return Difference(value, stderr, low, high, _sign_flips(shifts), "permutation", freedom, shifts, step)
-    p = 2 * float(stdtr(freedom, -abs(value) / stderr)) if stderr else float(not value)
-    return Difference(value, stderr, low, high, p, "welch", freedom)
+    return _student_test(Difference(value, stderr, low, high, test="welch", freedom=freedom, noise=noise))
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
@@ -128,7 +148,7 @@ def instances_to_settle(difference: Difference, n: int, level: float = LEVEL) ->
     if difference.stderr is None or abs(difference.value) < 1e-12:
         return None
     z = -float(ndtri(level / 2))
-    growth = ((z + float(ndtri(POWER))) * difference.stderr / difference.value) ** 2
+    growth = ((z + float(ndtri(POWER))) * difference.test_error / difference.value) ** 2
     growth += 2 * difference.step / abs(difference.value)  # an exact test gives up a step
     return max(math.ceil(n * growth + z * z / 2), n + 1)
 

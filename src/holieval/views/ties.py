@@ -76,7 +76,7 @@ class _Pairing:
         a, b = self._corpus(first), self._corpus(second)
         if a is None or b is None or a.keys != b.keys:
             return None
-        return paired_figures(lambda chosen: {"": a.on(chosen) - b.on(chosen)}, a.clusters).get("")
+        return paired_figures(b.on, a.on, a.clusters)
 
     def difference(self, first: Entry, second: Entry) -> Difference | None:
         a, b = self._rows(first), self._rows(second)

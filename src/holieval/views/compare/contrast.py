@@ -63,7 +63,7 @@ def contrast(a: Scores, b: Scores, keys: Sequence[Key], metric: str, lower: Coll
     if first.metric is None and second.metric is None:
         difference = paired_means(each_a, each_b, clusters)
     elif all(figure.metric is None or figure.metric.resample for figure in figures):
-        difference = paired_figures(lambda rows: {"": of_b(rows) - of_a(rows)}, clusters)[""]
+        difference = paired_figures(of_a, of_b, clusters)
     else:  # nor does such a figure mean anything on one instance
         return Contrast(name, sign, score_a, score_b, Difference(score_b - score_a), len(keys), 0, 0)
     flips = []
