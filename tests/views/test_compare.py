@@ -3,6 +3,7 @@ import math
 import re
 import shlex
 import zlib
+from dataclasses import replace
 from pathlib import Path
 
 import harms_data
@@ -455,3 +456,34 @@ def test_unequal_counts_of_cut_answers_are_noted():
     rows = [("Why?", "x"), ("How?", "x")]
     found = he.compare(questions(rows, "x", "v1"), questions(rows, "x " * 300, "v2"))
     assert found.notes[0].endswith("0 of A's answers were cut off, and 2 of B's.")
+
+
+def test_a_lone_text_is_the_output_only_of_a_model_that_would_write_it():
+    @he.register("endings")
+    class Endings(he.Scenario):
+        def get_instances(self, output_path):
+            return [he.Instance.answer("Salt and", "pepper")]
+
+        def lm_eval_recipe(self):
+            return replace(lm_eval.multiple_choice("test"), metric_specs=[he.MetricSpec("continuation")])
+
+    models = {"right": MockClient("pepper"), "wrong": MockClient("sugar"), "mute": MockClient(score=lambda *_: -1.0)}
+    right, wrong, mute = run(entries="endings:protocol=lm_eval", **models)
+    assert [each.results()[0]["completion"] for each in (right, wrong, mute)] == ["pepper", None, None]
+    edit(wrong, "results.jsonl", completion="pepper")  # as older folders have it
+    found = he.compare(right, wrong)
+    assert found.flips().loc[0, ["output_a", "output_b"]].tolist() == ["pepper", None]
+    assert re.search(r"'pepper' +\(another text\) +'pepper'", repr(found))
+    assert "_missed" not in found.to_json() and found.flips().columns[-1] == "prompt"
+    assert "another text" not in repr(he.compare(right, mute, metrics="perplexity"))
+
+
+def test_a_changed_instance_shows_the_choice_of_the_rows_own_metric():
+    def model(yes):
+        return MockClient(score=lambda _, choice: yes if choice == " yes" else -2.0)
+
+    # "no" is the likelier for both, but for one "yes" is the likelier per letter.
+    old, new = run("exam_small", limit=1, old=model(-3.5), new=model(-2.5))
+    assert [each.results()[0]["completion"] for each in (old, new)] == ["no", "no"]
+    [flip] = he.compare(old, new, metrics="acc_norm").rows[0].flips
+    assert (flip.a, flip.b, flip.output_a, flip.output_b) == (0, 1, "no", "yes")

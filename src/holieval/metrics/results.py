@@ -94,5 +94,7 @@ def _answer(evaluation: Evaluation, row: Scored) -> dict[str, Any]:
         return {"completion": best.text, "sum_logprobs": best.logprob, "shortfall": shortfall, **others}
     if choices := scored_choices(attempt):
         chosen = row.chosen(choices)
-        return {"completion": chosen.text, "sum_logprobs": chosen.logprob, "choices": to_plain(choices)}
+        # A lone text, as in LAMBADA, is not chosen. It is the model's own only if greedy decoding gives it.
+        text = chosen.text if len(choices) > 1 or chosen.is_greedy else None
+        return {"completion": text, "sum_logprobs": chosen.logprob, "choices": to_plain(choices)}
     return {"sum_logprobs": sum(state.completions[0].logprob or 0.0 for state in attempt.states)}

@@ -2,21 +2,27 @@
 
 import math
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, fields
 
 import numpy as np
 
+from holieval.errors import HolievalError
+from holieval.metrics.choice import NORMALISATIONS, ScoredChoice
 from holieval.stats.direction import direction, is_signed
 from holieval.stats.intervals import Indices
 from holieval.stats.paired import Difference, combined, paired_figures, paired_means
-from holieval.views.compare.scores import Figure, Key, NotComparable, Scores
+from holieval.views.compare.scores import Figure, Key, Line, NotComparable, Scores
 
 PRIMARY = "primary_score"
 
 
 @dataclass(frozen=True)
 class Flip:
-    """An instance on which the runs score differently. The outputs are those of its first trial."""
+    """An instance on which the runs score differently. The outputs are those of its first trial.
+
+    Of scored choices, an output is the one that this metric picked. A lone text is one only if it was the greedy one.
+    """
 
     key: str
     is_win: bool
@@ -26,6 +32,8 @@ class Flip:
     output_b: str | None
     expected: str | None
     prompt: str
+    _missed: tuple[bool, ...] = field(default=(False, False), repr=False)
+    """Whether A and B are known to write another text than the only one that was scored."""
 
 
 @dataclass(frozen=True)
@@ -70,10 +78,27 @@ def contrast(a: Scores, b: Scores, keys: Sequence[Key], metric: str, lower: Coll
     for key, old, new in zip(keys, each_a.tolist(), each_b.tolist(), strict=True):
         if old != new and math.isfinite(new - old):
             before, after = first.lines[key][0], second.lines[key][0]
-            texts = before.get("completion"), after.get("completion"), after.get("expected"), after["prompt"]
-            flips.append(Flip(key[1], sign * (new - old) > 0, old, new, *texts))
+            texts = _output(before, first.column), _output(after, second.column), after.get("expected"), after["prompt"]
+            flips.append(Flip(key[1], sign * (new - old) > 0, old, new, *texts, (_missed(before), _missed(after))))
     wins = sum(flip.is_win for flip in flips)
     return Contrast(name, sign, score_a, score_b, difference, len(keys), wins, len(flips) - wins, flips)
+
+
+def _output(line: Line, column: str) -> str | None:
+    """The line's completion is the choice under one normalisation, and in older folders any lone text."""
+    saved = line.get("choices", ())
+    if len(saved) == 1:
+        return saved[0]["text"] if saved[0].get("is_greedy") else None
+    if saved and column in NORMALISATIONS:
+        with suppress(HolievalError, TypeError):  # a metric of the user's own may have such a name
+            choices = [ScoredChoice(*(each.get(part.name) for part in fields(ScoredChoice))) for each in saved]
+            if (best := max(choices, key=NORMALISATIONS[column])).is_correct == line[column]:
+                return best.text
+    return line.get("completion")
+
+
+def _missed(line: Line) -> bool:
+    return [choice.get("is_greedy") for choice in line.get("choices", ())] == [False]
 
 
 def _size(figure: Callable[[Indices], float]) -> Callable[[Indices], float]:

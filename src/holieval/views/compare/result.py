@@ -71,6 +71,7 @@ class Comparison:
         whole: dict[str, Any] = asdict(self) | {"objections": self.objections}
         for flip in (flip for row in whole["rows"] for flip in row["flips"]):
             del flip["prompt"]  # many times the size of the rest, and in results.jsonl
+            del flip["_missed"]
         return json.dumps(whole, indent=2)
 
     def to_pandas(self) -> "pandas.DataFrame":
@@ -84,7 +85,7 @@ class Comparison:
         import pandas
 
         lines = [{"run": row.run, "metric": row.metric, **vars(flip)} for row in self.rows for flip in row.flips]
-        return pandas.DataFrame(lines, columns=["run", "metric", *(each.name for each in fields(Flip))])
+        return pandas.DataFrame(lines, columns=["run", "metric", *(each.name for each in fields(Flip) if each.repr)])
 
     def text(self, flips: int | None = None) -> str:
         """`flips` is how many wins and how many losses to list for each row. By default, a few if there is one run."""
@@ -195,7 +196,9 @@ def _flip_table(flips: list[Flip]) -> Table:
             "win" if flip.is_win else "loss",
             number(flip.a),
             number(flip.b),
-            *(_short(text, 32) for text in (flip.output_a, flip.output_b, flip.expected)),
+            "(another text)" if flip._missed[0] else _short(flip.output_a, 32),
+            "(another text)" if flip._missed[1] else _short(flip.output_b, 32),
+            _short(flip.expected, 32),
         ]
         for flip in flips
     ]
