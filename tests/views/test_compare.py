@@ -226,11 +226,26 @@ def questions(rows, reply, suite):
 def test_an_edited_file_pairs_only_the_questions_that_stayed():
     rows = [(f"What is {n}?", "x") for n in range(8)]
     first = questions(rows, "x", "v1")
-    found = he.compare(first, questions([*rows[:6], rows[7], rows[6]], "<b>\x1b[2J", "v2"))
+    found = he.compare(first, questions([*rows[:6], ("Who?", "x"), ("How?", "x")], "<b>\x1b[2J", "v2"))
     assert found.rows[0].n == 6 and "2 instances are left out" in found.notes[0]
     assert "\x1b" not in repr(found) and "&lt;b&gt;" in found._repr_html_()
     with pytest.raises(he.InputError, match="different questions"):
-        he.compare(first, questions([("Why?", "x"), *rows], "x", "v3"))
+        he.compare(first, questions([("Why?", "x")], "x", "v3"))
+
+
+def test_rows_that_moved_are_paired_by_their_text_unless_it_is_repeated():
+    def knows(*numbers):
+        return lambda prompt: "x" if any(f"What is {n}?" in prompt for n in numbers) else "y"
+
+    rows = [(f"What is {n}?", "x") for n in range(8)]
+    first = questions(rows, knows(1, 3, 5), "v1")
+    found = he.compare(first, questions([("Why?", "y"), *rows], knows(1, 3, 6), "v2"))
+    [row] = found.rows
+    assert (row.n, row.a, row.b) == (8, 3 / 8, 3 / 8) and "8 instances have other keys in B" in found.notes[0]
+    assert [(flip.key, flip.is_win) for flip in row.flips] == [("test/5", False), ("test/6", True)]
+    assert "What is 5?" in row.flips[0].prompt and found.setups[0].prompt is None
+    [row] = he.compare(first, questions([rows[4], *rows], knows(1, 3, 5), "v3")).rows
+    assert (row.n, row.verdict) == (7, "same")
 
 
 def test_own_metrics(cli):

@@ -97,7 +97,9 @@ class _Work:
             self.notes.append(f"{label} has no score to compare.")  # as a run that only measures time
             return
         first, second = Scores(a), Scores(b)
-        keys, n_other = shared_instances(first, second)
+        keys, n_other, n_moved = shared_instances(first, second)
+        if n_moved:
+            self.notes.append(f"{label}: {n_moved} instances have other keys in B, and are paired by their text.")
         self._remark(label, a, b, len(keys), n_other)
         if setup := setup_changes(label, first, second, keys):
             self.setups.append(setup)

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from holieval.core.plain import digest
 from holieval.errors import HolievalError, InputError
 from holieval.metrics.evaluation import aggregate
 from holieval.metrics.metric import Metric, create_metric
@@ -91,6 +92,29 @@ class Scores:
         self._plain = [line for line in self._answered if not line.get("perturbation")]
         self.originals = _by_instance(self._plain)
 
+    def _by_content(self) -> dict[tuple[str, str], Key]:
+        """The instances that no other of their split equals."""
+        found = defaultdict(list)
+        for (split, key, perturbation), instance in self._instances.items():
+            if perturbation is None:
+                found[split, digest([instance["input"], instance["references"]])].append((split, key))
+        return {content: keys[0] for content, keys in found.items() if len(keys) == 1}
+
+    def take_keys(self, other: "Scores") -> set[Key]:
+        """Gives instances the keys that they have in the other run, and returns those that are new to them."""
+        own, theirs = self._by_content(), other._by_content()
+        moved = {key: theirs[content] for content, key in own.items() if theirs.get(content, key) != key}
+        taken = set(moved.values())
+
+        def renamed(split: str, key: str) -> str:
+            return moved[split, key][1] if (split, key) in moved else key + "\0" * ((split, key) in taken)
+
+        self._instances = {(s, renamed(s, key), name): each for (s, key, name), each in self._instances.items()}
+        for line in self._lines:
+            line["key"] = renamed(line["split"], line["key"])
+        self.originals = _by_instance(self._plain)
+        return taken
+
     @cached_property
     def _instances(self) -> dict[tuple[str, str, str | None], dict[str, Any]]:
         """By split, key and perturbation. Their file is large, and most comparisons do without it."""
@@ -165,19 +189,21 @@ class Scores:
         return metrics, fault
 
 
-def shared_instances(a: Scores, b: Scores) -> tuple[list[Key], int]:
-    """Those that both runs answered, and how many more have one key but are not one question.
+def shared_instances(a: Scores, b: Scores) -> tuple[list[Key], int, int]:
+    """Those that both runs answered, how many more have one key but are not one question, and how many moved.
 
     A key may be only a position, so where the data differs the texts decide.
     """
+    first, second = (side.spec["scenario_spec"] for side in (a, b))
+    is_same_data = a.run.manifest.get("data_hash") == b.run.manifest.get("data_hash")
+    moved = b.take_keys(a) if not is_same_data and first["class_name"] == second["class_name"] else set()
     keys = [key for key in a.originals if key in b.originals]
     if not keys:
         splits = [" and ".join(sorted({split for split, _ in side.originals})) or "none" for side in (a, b)]
         hint = f" (A's are of the split {splits[0]}, B's of {splits[1]})" if splits[0] != splits[1] else ""
         raise NotComparable(f"no instance was answered in both runs{hint}")
-    if a.run.manifest.get("data_hash") == b.run.manifest.get("data_hash"):
-        return keys, 0
-    first, second = (side.spec["scenario_spec"] for side in (a, b))
+    if is_same_data:
+        return keys, 0, 0
     if first.get("wording") == second.get("wording"):
         asked = [key for key in keys if _is_same(a.question(key), b.question(key))]
         unedited = [key for key in asked if a.references(key) == b.references(key)]
@@ -188,7 +214,7 @@ def shared_instances(a: Scores, b: Scores) -> tuple[list[Key], int]:
         same = keys if is_reworded and first["class_name"] == second["class_name"] else []
     if not same:
         raise NotComparable("the two runs ask different questions")
-    return same, len(keys) - len(same)
+    return same, len(keys) - len(same), len(moved.intersection(same))
 
 
 def _is_same(a: tuple[str, str], b: tuple[str, str]) -> bool:
