@@ -502,3 +502,28 @@ def test_a_changed_instance_shows_the_choice_of_the_rows_own_metric():
     assert [each.results()[0]["completion"] for each in (old, new)] == ["no", "no"]
     [flip] = he.compare(old, new, metrics="acc_norm").rows[0].flips
     assert (flip.a, flip.b, flip.output_a, flip.output_b) == (0, 1, "no", "yes")
+
+
+@pytest.mark.parametrize(
+    ("fields", "said"),
+    [
+        ({"model_fingerprint": {"dtype": "float16"}}, "float16"),
+        ({"model_fingerprint": {"dtype": "auto"}, "client": {"dtype": "bfloat16"}}, "bfloat16"),
+        ({"model_fingerprint": {"dtype": "float32", "options": {"load_in_4bit": True}}}, "float32 (load_in_4bit=True)"),
+        ({"model_fingerprint": {"dtype": "float32", "engine": {"quantization": "fp8"}}}, "float32 (quantization=fp8)"),
+        ({"model_fingerprint": {"dtype": "float32", "options": {"load_in_4bit": False}, "engine": "auto"}}, None),
+        ({"model_fingerprint": {"url": "a server's"}}, None),
+    ],
+)
+def test_another_precision_is_noted_once(fields, said):
+    for each in run("exam", limit=1, old=OLD, new=NEW):
+        edit(each, "manifest.json", **(fields if each.model == "new" else {"model_fingerprint": {"dtype": "float32"}}))
+    notes = he.compare("old", "new", metrics="acc").notes
+    assert notes == [f"A ran in float32 and B in {said}. That alone can move scores."] * bool(said)
+
+
+def test_two_sets_of_weights_under_one_name_are_noted():
+    for each in run("exam", limit=1, old=OLD, new=NEW):
+        edit(each, "manifest.json", model_fingerprint={"weights": each.name if each.model == "new" else "one"})
+    [note] = he.compare("old", "new", metrics="acc").notes
+    assert re.fullmatch(r"B: the weights or settings of new changed .* ran \S*large\S*; another ran \S*small\S*", note)

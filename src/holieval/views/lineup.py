@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from holieval.core.plain import digest
 from holieval.views.entries import Entry
+from holieval.views.runs import Run
 from holieval.views.scores import first_few, label_of
 
 T = TypeVar("T")
@@ -127,7 +128,13 @@ def _under(marks: Sequence[Callable[[Entry], Any]]) -> Callable[[Entry], tuple[A
 
 
 def _has_changed(entries: Sequence[Entry]) -> bool:
-    return len({digest(found) for entry in entries if (found := entry.run.manifest.get("model_fingerprint"))}) > 1
+    return len(by_weights(entry.run for entry in entries)) > 1
+
+
+def by_weights(runs: Iterable[Run]) -> list[list[Run]]:
+    """The runs whose models have a fingerprint, in groups that share one."""
+    known = (run for run in runs if run.manifest.get("model_fingerprint"))
+    return list(grouped(known, lambda run: digest(run.manifest["model_fingerprint"])).values())
 
 
 class Lineup:

@@ -12,7 +12,7 @@ from holieval.views.aggregates import Aggregate, weighted_runs
 from holieval.views.compare.contrast import PRIMARY, Contrast, contrast, suite_contrast
 from holieval.views.compare.result import Comparison, Row, Verdict
 from holieval.views.compare.scores import NotComparable, Scores, shared_instances
-from holieval.views.compare.setups import Setup, setup_changes
+from holieval.views.compare.setups import Setup, model_notes, setup_changes
 from holieval.views.compare.sides import Side, find_runs, matched, matched_runs, side_names
 from holieval.views.runs import Run, Runs
 from holieval.views.scores import first_few, label_of, number
@@ -66,6 +66,7 @@ class _Work:
 
     def add_runs(self, left: Runs, right: Runs) -> None:
         pairs = matched_runs(left, right)
+        self.notes += model_notes(pairs)
         labels = [_in_common(*map(label_of, pair)) for pair in pairs]
         for label, (a, b) in zip(labels, pairs, strict=True):
             label = _placed(label_of(a), a) if labels.count(label) > 1 else label

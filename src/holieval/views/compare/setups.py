@@ -1,12 +1,16 @@
-"""In what two runs differ beyond the model."""
+"""In what runs differ beyond the model's name."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from holieval.views.compare.scores import Key, Line, Scores
+from holieval.views.lineup import by_weights, grouped
+from holieval.views.runs import Run
+from holieval.views.scores import first_few, label_of
 
 _NAMES = ("name", "groups", "task", "worst_case_stats", "model", "model_deployment")
+_QUANTISING = ("load_in_4bit", "load_in_8bit", "quantization_config", "quantization", "kv_cache_dtype")
 
 
 @dataclass(frozen=True)
@@ -61,6 +65,33 @@ def _settings(side: Scores, is_one_model: bool) -> Iterator[tuple[str, Any]]:
     if is_one_model:
         yield "window", manifest.get("window")
         yield from ((f"model.{name}", value) for name, value in (manifest.get("model_fingerprint") or {}).items())
+
+
+def model_notes(pairs: Sequence[tuple[Run, Run]]) -> Iterator[str]:
+    """What the models' names hide."""
+    for letter, side in zip("AB", zip(*pairs, strict=True), strict=False):
+        for model, runs in grouped(side, lambda run: run.model).items():
+            if len(groups := by_weights(runs)) > 1:
+                name = _in_suite if len({run.manifest.get("suite") for run in runs}) > 1 else label_of
+                lists = "; another ran ".join(first_few(list(map(name, group))) for group in groups)
+                yield f"{letter}: the weights or settings of {model} changed between runs. One version ran {lists}."
+    for (a, b), own in grouped(pairs, lambda pair: (_precision(pair[0]), _precision(pair[1]))).items():
+        if a and b and a != b:
+            where = f" on {first_few([label_of(run) for run, _ in own])}" * (len(own) < len(pairs))
+            yield f"A ran in {a} and B in {b}{where}. That alone can move scores."
+
+
+def _in_suite(run: Run) -> str:
+    return f"{label_of(run)} ({run.manifest.get('suite')})"
+
+
+def _precision(run: Run) -> str | None:
+    """The dtype, with any quantisation that was asked for. A server's is unknown."""
+    stated = run.manifest.get("model_fingerprint") or {}
+    dtype = (run.manifest.get("client") or {}).get("dtype") or stated.get("dtype")
+    parts = [part for name in ("options", "engine") if isinstance(part := stated.get(name), dict)]
+    asked = [f"{name}={part[name]}" for part in parts for name in _QUANTISING if part.get(name) not in (None, False)]
+    return None if dtype in (None, "auto") else f"{dtype} ({', '.join(asked)})" if asked else str(dtype)
 
 
 def _prompt_change(a: Scores, b: Scores, keys: Sequence[Key]) -> PromptChange | None:
