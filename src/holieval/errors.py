@@ -1,6 +1,8 @@
 """The exception tree. The command line prints these without a traceback and exits with their status."""
 
 import difflib
+import os
+import traceback
 from collections.abc import Iterable
 from importlib.util import find_spec
 
@@ -9,6 +11,12 @@ class HolievalError(Exception):
     """Something went wrong that the user can act on."""
 
     exit_status = 1
+
+    def _render_traceback_(self) -> list[str]:
+        """What IPython and notebooks show."""
+        if os.environ.get("HOLIEVAL_DEBUG"):
+            return "".join(traceback.format_exception(self)).splitlines()
+        return [f"{type(self).__name__}: {self}"]
 
 
 class InputError(HolievalError, ValueError):

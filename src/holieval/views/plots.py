@@ -4,6 +4,7 @@ import io
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from importlib.util import find_spec
 from os import PathLike
 from statistics import fmean
 from typing import TYPE_CHECKING, Literal
@@ -42,7 +43,7 @@ class Plot:
     series: dict[str, list[Point]] = field(default_factory=dict)
 
     def __repr__(self) -> str:
-        return f"<Plot {self.title!r}>"
+        return f"<Plot {self.title!r}{'' if find_spec('matplotlib') else ': pip install matplotlib to see it'}>"
 
     def figure(self) -> "matplotlib.figure.Figure":
         from holieval.views.drawing import draw
@@ -55,7 +56,9 @@ class Plot:
 
         save(self, path)
 
-    def _repr_png_(self) -> bytes:
+    def _repr_png_(self) -> bytes | None:
+        if not find_spec("matplotlib"):  # a notebook then shows the line of text
+            return None
         image = io.BytesIO()
         self.figure().savefig(image, format="png")
         return image.getvalue()

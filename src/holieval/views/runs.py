@@ -15,7 +15,7 @@ from holieval.store.asked import add_asked, read_asked
 from holieval.store.files import read_json
 from holieval.store.folder import read_manifest
 from holieval.views.aggregates import Aggregate, aggregate, prompts_of
-from holieval.views.scores import score_table
+from holieval.views.scores import label_of, score_table
 
 if TYPE_CHECKING:
     import pandas
@@ -84,13 +84,21 @@ class Run:
         """A record for each instance and trial: prompt, output, reference and scores."""
         if not self.metrics:
             raise StoreError(f"{self.name} has no results, since it is {self.status}. Repeat its command to finish it.")
-        if read_manifest(self.path) != self.manifest:
-            raise StoreError(f"{self.path} has been written again since this run was read. Load it afresh.")
+        self._require_unchanged()
         try:
             with (self.path / "results.jsonl").open(encoding="utf-8") as file:
                 return [json.loads(line) for line in file]
         except (OSError, ValueError) as error:
             raise _damaged(self.path / "results.jsonl") from error
+
+    def _require_unchanged(self) -> None:
+        if read_manifest(self.path) == self.manifest:
+            return
+        suite, advice = self.path.parent, "Load it afresh."
+        for folder in sorted((suite.parent.parent / "replaced" / suite.name / self.path.name).glob("*/")):
+            if read_manifest(folder) == self.manifest:
+                advice = f"Its results were moved: holieval.load({str(folder)!r}) reads them."
+        raise StoreError(f"{self.path} has been written again since this run was read. {advice}")
 
     def to_pandas(self) -> "pandas.DataFrame":
         import pandas
@@ -131,7 +139,10 @@ class Runs(Sequence[Run]):
     def __getitem__(self, index: int) -> Run: ...
     @overload
     def __getitem__(self, index: slice) -> "Runs": ...
-    def __getitem__(self, index: int | slice) -> "Run | Runs":
+    def __getitem__(self, index: int | slice | str) -> "Run | Runs":
+        if isinstance(index, str):
+            field = "model" if any(run.model == index for run in self) else "task"
+            raise InputError(f"runs are indexed by position. To choose by name, use runs.select({field}={index!r}).")
         return self._narrowed(self._runs[index]) if isinstance(index, slice) else self._runs[index]
 
     def select(self, **wanted: str) -> "Runs":
@@ -195,12 +206,22 @@ class Runs(Sequence[Run]):
         return Runs(runs, asked)
 
     def to_pandas(self) -> "pandas.DataFrame":
-        """A row for each run, with all its metrics."""
+        """A row for each run, with all its metrics. `run` is its name without the model."""
         import pandas
 
-        return pandas.DataFrame(
-            [{"name": run.name, "model": run.model, **run.metrics, "status": run.status} for run in self]
-        )
+        def row(run: Run) -> dict[str, Any]:
+            return {
+                "run": label_of(run),
+                "task": run.manifest.get("task") or label_of(run),
+                "model": run.model,
+                **{field: run.manifest.get(field) for field in ("protocol", "suite")},
+                **{name: run.metrics.get(name) for name in ("primary_metric", "primary_score")},
+                **run.metrics,
+                "status": run.status,
+                "name": run.name,
+            }
+
+        return pandas.DataFrame(list(map(row, self)))
 
     def __repr__(self) -> str:
         return str(score_table(self, self._aggregates()))
@@ -234,8 +255,8 @@ def with_tasks(runs: Sequence[Run], tasks: Sequence[Task]) -> Runs:
 
 
 def run_folders(root: Path) -> list[Path]:
-    """Ours and HELM's, in an output folder, a suite's folder or a run's own."""
-    for depth in ("", "runs/*/*/", "*/", "*/*/"):
+    """Ours and HELM's, in an output folder, a suite's folder, a run's own or that of replaced runs."""
+    for depth in ("", "runs/*/*/", "*/", "*/*/", *["*/*/*/"] * (root.name == "replaced")):
         found = {file.parent for name in ("manifest.json", "run_spec.json") for file in root.glob(depth + name)}
         # HELM links runs/latest to a suite. A folder's own path comes last, and so is the one that is kept.
         ordered = sorted(found, key=lambda folder: not folder.parent.is_symlink())
