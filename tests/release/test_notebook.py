@@ -27,7 +27,8 @@ def test_it_runs(tiny, tmp_path, monkeypatch):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     notebook = NotebookClient(nbformat.reads(text, 4), timeout=600, startup_timeout=300).execute()
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
-    scores, comparison, wrong, report = (o.data["text/html"] for o in outputs if o.output_type == "execute_result")
+    shown = [output.data["text/html"] for output in outputs if output.output_type == "execute_result"]
+    scores, comparison, flips, wrong, report = shown
     assert all(word in table for table in (scores, report) for word in ("<table", "before", "after"))
-    assert "acc_norm" in scores and "verdict" in comparison and "Question:" in wrong
+    assert "acc_norm" in scores and "verdict" in comparison and "is_win" in flips and "Question:" in wrong
     assert Path("report.html").stat().st_size > 10_000

@@ -74,7 +74,7 @@ def test_twelve_gains_and_two_losses(cli):
     [row] = found.rows
     assert (row.a, row.b, row.wins, row.losses, row.n, row.verdict) == (0.6, 0.65, 12, 2, 200, "better")
     assert (row.test, row.p, row.n_to_settle) == ("mcnemar", pytest.approx(0.013, abs=5e-4), None)
-    assert not (found.setups or found.notes or found.objections)
+    assert not (found.setups or found.objections)
     lost = found.flips().query("not is_win")
     assert list(lost.key) == ["test/0", "test/1"] and set(lost.output_b) == {"no"} and "large 0?" in lost.prompt[0]
     assert found.to_pandas().difference[0] == pytest.approx(0.05)
@@ -89,7 +89,7 @@ def test_an_open_case_says_what_would_settle_it():
     run(old=OLD, new=range(4, 127), twin=OLD)
     found = he.compare("old", "new")
     assert found.rows[0].verdict == "open" and found.rows[0].n_to_settle > 1000 and not found.objections
-    assert "n to settle" in repr(found)
+    assert "n to settle" in repr(found) and "`" not in found._repr_html_()
     assert he.compare("old", "twin").rows[0].verdict == "same"
 
 
@@ -527,3 +527,31 @@ def test_two_sets_of_weights_under_one_name_are_noted():
         edit(each, "manifest.json", model_fingerprint={"weights": each.name if each.model == "new" else "one"})
     [note] = he.compare("old", "new", metrics="acc").notes
     assert re.fullmatch(r"B: the weights or settings of new changed .* ran \S*large\S*; another ran \S*small\S*", note)
+
+
+def test_other_headline_metrics_are_named_once():
+    run("exam", limit=1, old=OLD, new=NEW)
+    [note] = he.compare("old", "new").notes
+    assert note.startswith("Also in these runs: acc_norm. ") and not he.compare("old", "new", metrics="acc").notes
+
+
+def test_an_unknown_metric_lists_the_known_ones_however_many():
+    old, _ = run(limit=2, old=OLD, new=NEW)
+    edit(old, "metrics.json", **{f"m{n}{end}": 0 for n in range(13) for end in ("", "_ci_low")})
+    with pytest.raises(he.InputError, match=r"Choose from: acc, acc_norm, .*m12"):
+        he.compare("old", "new", metrics="bleu")
+
+
+def test_one_side_is_told_how_to_become_two():
+    runs = run(limit=1, old=OLD, new=NEW)
+    with pytest.raises(he.InputError, match=r"two sides, as in compare\(runs.select\(model="):
+        he.compare(runs)
+    assert he.compare(runs[0], b=runs[1]).rows[0].wins == 0
+
+
+def test_two_system_prompts_compare_as_the_page_says(cli):
+    page = (Path(__file__).parents[2] / "docs/comparing.md").read_text("utf-8")
+    *_, (status, out, _) = [
+        cli(*shlex.split(line)) for line in re.findall(r"    holieval (.*(?:brief|careful).*)", page)
+    ]
+    assert status == 0 and "'Be brief. '" in out and "'Be careful. '" in out

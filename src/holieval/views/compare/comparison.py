@@ -3,9 +3,11 @@
 import os
 import re
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from functools import wraps
 from pathlib import Path
+from typing import ParamSpec
 
-from holieval.errors import InputError, unknown
+from holieval.errors import InputError, suggest, unknown
 from holieval.registry import load_plugins
 from holieval.stats.paired import LEVEL, holm, instances_to_settle
 from holieval.views.aggregates import Aggregate, weighted_runs
@@ -17,7 +19,23 @@ from holieval.views.compare.sides import Side, find_runs, matched, matched_runs,
 from holieval.views.runs import Run, Runs
 from holieval.views.scores import first_few, label_of, number
 
+_P = ParamSpec("_P")
 
+
+def _of_two_sides(function: Callable[_P, Comparison]) -> Callable[_P, Comparison]:
+    """Python's own message for `compare(runs)` does not say how to make two sides of them."""
+
+    @wraps(function)
+    def checked(*args: _P.args, **kwargs: _P.kwargs) -> Comparison:
+        if len(args) < 2 and "b" not in kwargs:
+            example = 'compare(runs.select(model="before"), runs.select(model="after"))'
+            raise InputError(f"compare needs two sides, as in {example}")
+        return function(*args, **kwargs)
+
+    return checked
+
+
+@_of_two_sides
 def compare(
     a: Side,
     b: Side,
@@ -37,16 +55,24 @@ def compare(
     load_plugins(_listed(plugins))
     left, right = find_runs(a, output_path, suite), find_runs(b, output_path, suite)
     if twice := {run.path.resolve() for run in left} & {run.path.resolve() for run in right}:
+        for run in (run for run in (*left, *right) if run.metrics):  # a run from before, and the one in its place
+            run._require_unchanged()
         raise InputError(f"{min(twice)} is on both sides. A and B must be different runs.")
     wanted, lower = _listed(metrics), _listed(lower_is_better)
     known = {name for run in (*left, *right) for name in run.metrics}
     for name in (name for name in (*wanted, *lower) if name not in known):
-        raise unknown("metric", name, [each for each in known if f"{each}_ci_low" in known])
+        testable = sorted(each for each in known if f"{each}_ci_low" in known)
+        whole = ", ".join(each for each in testable if "[" not in each)
+        raise unknown("metric", name, testable, f"Choose from: {whole}." * bool(whole and not suggest(name, testable)))
     work = _Work(wanted or [PRIMARY], lower)
     work.add_runs(left, right)
     work.add_suites(left, right)
     if not work.found:
         raise InputError("\n  ".join(["nothing can be compared.", *work.gaps, *work.notes]))
+    if not wanted and (others := ", ".join(work.others)):
+        work.notes.append(
+            f"Also in these runs: {others}. Name them in --metrics (in Python, metrics=) to compare them."
+        )
     name_a, name_b = side_names(left, right)
     return Comparison(name_a, name_b, list(_judged(work.found)), work.setups, work.notes, work.gaps)
 
@@ -62,6 +88,8 @@ class _Work:
         self.setups: list[Setup] = []
         self.notes: list[str] = []
         self.gaps: list[str] = []
+        self.others: dict[str, None] = {}
+        """The headline metrics of a pair that it has no row for."""
         self._done: dict[tuple[Path, Path], dict[str, Contrast]] = {}
 
     def add_runs(self, left: Runs, right: Runs) -> None:
@@ -117,6 +145,8 @@ class _Work:
                         left_out = f"{len(keys) - found.n} instances are left out"
                         self.notes.append(f"{label}: {left_out}, because A or B has no {found.metric} for them.")
                     yield metric, found
+        headlines = [run.metrics.get("headline_metrics", ()) for run in (a, b)]
+        self.others |= dict.fromkeys(name for name in headlines[0] if name in headlines[1] and name not in seen)
 
     def _remark(self, label: str, a: Run, b: Run, n: int, n_other: int) -> None:
         for letter, run, notes in (("A", a, self.notes), ("B", b, self.gaps)):

@@ -134,7 +134,7 @@ class Comparison:
         if any(row.verdict == "open" for row in self.rows):
             yield "Open: the difference may be chance, which does not show that there is none."
         if any(row.n_to_settle for row in self.rows):
-            yield "If it is real and of this size, `n to settle` instances in all would show it four times in five."
+            yield 'If it is real and of this size, "n to settle" instances in all would show it four times in five.'
 
     def _alike(self) -> list[list[Setup]]:
         groups = defaultdict(list)
