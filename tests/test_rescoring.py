@@ -193,3 +193,12 @@ def test_a_missing_plugin_and_a_damaged_file_are_named(sums):
     (sums.path / "scenario_state.json").write_text('{"request_states": [{}]}')
     with pytest.raises(he.HolievalError, match=r"scenario_state\.json is damaged at request 1"):
         he.rescore()
+
+
+def test_a_run_that_was_replaced_is_not_taken_for_its_replacement():
+    [held] = he.run("everyday_quiz", models="mock", limit=2)
+    assert he.rescore(held, "f1_score")[0]["n_eval"] == he.rescore(held, "numeric_match")[0]["n_eval"] == 2
+    he.run("everyday_quiz", models="mock", limit=3)
+    with pytest.raises(he.HolievalError, match="has been written again"):
+        he.rescore(held, "f1_score")
+    assert "f1_score" not in he.load()[0].metrics

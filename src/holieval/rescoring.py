@@ -20,7 +20,7 @@ from holieval.metrics.metric import METRICS, check_allowed, create_metric
 from holieval.metrics.results import result_lines
 from holieval.registry import load_plugins
 from holieval.store.files import write_items, write_json
-from holieval.store.folder import RunFolder
+from holieval.store.folder import RunFolder, read_manifest
 from holieval.store.records import read_run_spec, read_scenario_state
 from holieval.version import VERSION
 from holieval.views.runs import Run, Runs, load
@@ -52,6 +52,8 @@ def rescore(
     found = load(runs) if isinstance(runs, str | os.PathLike) else [runs] if isinstance(runs, Run) else list(runs)
     done, passed_over = [], []
     for run in found:
+        if (now := read_manifest(run.path)) and now.get("identity") != run.manifest.get("identity"):
+            run._require_unchanged()  # or the run that took its place would be scored instead
         _show_early(run.path, wanted)
     for run in found:
         try:
