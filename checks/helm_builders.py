@@ -14,7 +14,7 @@ from pathlib import Path
 from helm.benchmark import run_specs
 from helm.benchmark.adaptation import common_adapter_specs as theirs
 
-from holieval.protocols import helm as ours
+from holieval import helm as ours
 
 METHODS = ("joint", "joint_chain_of_thought", "separate_original", "separate_calibrated")
 STAND_INS = {"num_sents": 2, "max_train_instances": 2, "max_tokens": 7, "num_outputs": 3, "temperature": 0.5}
@@ -38,9 +38,9 @@ def calls():
 
 
 def with_each_method(name, positional, given):
-    if name != "get_multiple_choice_adapter_spec":
+    if name not in ("get_multiple_choice_adapter_spec", "get_multiple_choice_separate_adapter_spec"):
         return [(positional, given)]
-    methods = [f"multiple_choice_{method}" for method in METHODS]
+    methods = [f"multiple_choice_{method}" for method in METHODS if "separate" in method or "separate" not in name]
     return [([m, *positional[1:]], given) if positional else ([], given | {"method": m}) for m in methods]
 
 

@@ -3,8 +3,7 @@
 holieval-run --plugins examples/helm_port.py --run-entries conversions:unit=hours --model mock
 """
 
-# In HELM these come from helm.benchmark.scenarios.scenario and helm.benchmark.run_spec.
-from holieval import (
+from holieval.helm import (
     CORRECT_TAG,
     TEST_SPLIT,
     TRAIN_SPLIT,
@@ -14,12 +13,12 @@ from holieval import (
     Reference,
     RunSpec,
     Scenario,
+    ScenarioMetadata,
     ScenarioSpec,
+    get_exact_match_metric_specs,
+    get_generation_adapter_spec,
     run_spec_function,
 )
-
-# And these from helm.benchmark.adaptation.common_adapter_specs and helm.benchmark.metrics.common_metric_specs.
-from holieval.protocols.helm import get_exact_match_metric_specs, get_generation_adapter_spec
 
 UNITS = {"hours": ("minutes", 60), "weeks": ("days", 7)}
 
@@ -43,6 +42,9 @@ class ConversionsScenario(Scenario):
             )
             for count in range(2, 14)
         ]
+
+    def get_metadata(self) -> ScenarioMetadata:
+        return ScenarioMetadata(name=self.name, main_metric="quasi_exact_match", main_split=TEST_SPLIT)
 
 
 @run_spec_function("conversions")

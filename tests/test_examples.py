@@ -40,6 +40,7 @@ def test_the_helm_port_and_the_metric(cli):
     assert len(check_scenario("conversions:unit=weeks")) == 12
     [run] = he.run("conversions:unit=hours", models=MockClient({"in 4": " 240", "in 5": " about 300 or so"}))
     assert run["exact_match"] == 0.1 and run.results()[0]["prompt"].count("Question: ") == 3
+    assert run["primary_metric"] == "quasi_exact_match"
     assert cli(*command_in("brevity.py"))[0] == 0
     [run] = he.load()
     assert (run["brief"], run["most_words"]) == (0.9, 4)

@@ -15,6 +15,8 @@ from holieval.errors import InputError, describe, unknown
 T = TypeVar("T")
 log = logging.getLogger("holieval")
 
+_PORTING = 'A port imports from holieval.helm: see "Porting from HELM" in docs/extending.md.'
+
 
 class Registry(Generic[T]):
     """Maps names to things of one kind. The built-in ones are imported on first use."""
@@ -53,12 +55,20 @@ class Registry(Generic[T]):
         if found := self.canonical(name):
             return self._items[found]
         module, _, attribute = name.rpartition(".")
-        if module and not name.startswith("helm."):
-            try:
-                return getattr(importlib.import_module(module), attribute)
-            except (ImportError, AttributeError, TypeError):
-                pass
-        raise unknown(self.kind, name, self.names())
+        if not module or not all(part.isidentifier() for part in name.split(".")):
+            raise unknown(self.kind, name, self.names())
+        if name.startswith("helm."):
+            raise unknown(self.kind, name, self.names(), f"HELM's own classes are not loaded. {_PORTING}")
+        try:
+            imported = importlib.import_module(module)
+        except Exception as error:
+            if isinstance(error, ModuleNotFoundError) and name.startswith(f"{error.name}."):
+                hint = f"No module {error.name} is installed or lies beside a plug-in file."
+                raise unknown(self.kind, name, self.names(), hint) from error
+            raise _not_loaded(f"the {self.kind} {name!r}", error) from error
+        if not hasattr(imported, attribute):
+            raise unknown(self.kind, name, self.names(), f"The module {module} has no {attribute}.")
+        return getattr(imported, attribute)
 
     def items(self) -> list[tuple[str, T]]:
         self._load_built_ins()
@@ -113,6 +123,7 @@ def load_plugins(plugins: Iterable[str | Path]) -> None:
         path = Path(plugin).expanduser()
         if path.suffix != ".py" and Path(*str(plugin).split(".")).with_suffix(".py").is_file():
             path = Path(*str(plugin).split(".")).with_suffix(".py")
+            _search(Path())
         if path.suffix == ".py" and not path.is_file():
             raise InputError(f"plug-in file {str(plugin)!r} does not exist. Give a .py file or a module's name.")
         try:
@@ -121,12 +132,18 @@ def load_plugins(plugins: Iterable[str | Path]) -> None:
             else:
                 importlib.import_module(str(plugin))
         except Exception as error:
-            raise InputError(
-                f"plug-in {str(plugin)!r} did not load{_line_in(path, error)}: {describe(error)}"
-            ) from error
+            raise _not_loaded(f"plug-in {str(plugin)!r}", error, path) from error
+
+
+def _search(folder: Path) -> None:
+    """Makes a folder's modules importable. It comes last, so that a user's datasets.py hides no installed package."""
+    if (entry := str(folder.resolve())) not in sys.path:
+        sys.path.append(entry)
+    importlib.invalidate_caches()
 
 
 def _import_file(path: Path) -> None:
+    _search(path.resolve().parent)
     taken = sys.modules.get(path.stem)
     is_other = taken is not None and getattr(taken, "__file__", None) != str(path.resolve())
     name = f"{path.stem}_plugin" if is_other else path.stem
@@ -136,9 +153,20 @@ def _import_file(path: Path) -> None:
     spec.loader.exec_module(module)
 
 
-def _line_in(path: Path, error: Exception) -> str:
+def _not_loaded(what: str, error: Exception, plugin: Path | None = None) -> InputError:
+    """Names the last line of the user's own code that led to the error, or failing that of any module."""
+    import sysconfig
     import traceback
 
     frames = traceback.extract_tb(error.__traceback__)
-    lines = [frame.lineno for frame in frames if frame.filename == str(path.resolve())]
-    return f" (line {lines[-1]})" if lines else ""
+    places = [(f.filename, f.lineno) for f in frames if not f.filename.startswith(("<", str(Path(__file__).parent)))]
+    places += [(error.filename, error.lineno)] if isinstance(error, SyntaxError) and error.filename else []
+    places = [place for place in places if place[0] != importlib.__file__]
+    installed = tuple(sysconfig.get_path(kind) for kind in ("stdlib", "purelib", "platlib"))
+    where = ""
+    if places := [place for place in places if not place[0].startswith(installed)] or places:
+        file, line = places[-1]
+        where = f" (line {line})" if plugin and file == str(plugin.resolve()) else f" ({file}, line {line})"
+    lacking = error.name or "" if isinstance(error, ImportError) else ""
+    is_port = lacking.partition(".")[0] == "helm" or lacking == "holieval.helm"
+    return InputError(f"{what} did not load{where}: {describe(error)}" + f". {_PORTING}" * is_port)

@@ -15,11 +15,10 @@ from pathlib import Path
 from unittest import mock
 
 import holieval as he
+from holieval import helm
 from holieval.cli.main import COMMANDS
 from holieval.cli.parser import Parser
-from holieval.core import spec
 from holieval.core.settings import Settings
-from holieval.protocols import helm
 from holieval.views.compare.result import Comparison, Row
 from holieval.views.plots import Plot
 from holieval.views.report import Report
@@ -40,7 +39,7 @@ def exported():
             yield from ((f"{name}.{own}", getattr(item, own)) for own in item.__all__)
         elif name != "__version__":
             yield name, item
-    yield from ((f"protocols.helm.{name}", item) for name, item in vars(helm).items() if name.startswith("get_"))
+    yield from ((f"helm.{name}", getattr(helm, name)) for name in helm.__all__)
 
 
 def parameters(function):
@@ -92,11 +91,12 @@ def flags(command):
 
 def surface():
     for name, item in [*exported(), *((f"(returned) {cls.__name__}", cls) for cls in RETURNED)]:
-        if inspect.isclass(item):
+        if name.startswith("helm.") and getattr(he, own := name.removeprefix("helm."), None) is item:
+            yield f"{name} is {own}"
+        elif inspect.isclass(item):
             yield f"class {name}" + "\n".join(members(item))
         else:
             yield f"def {name}{parameters(item)}" if callable(item) else f"{name} = {item!r}"
-    yield from (f"core.spec.{name} = {value!r}" for name, value in vars(spec).items() if name.startswith("ADAPT_"))
     yield "\noptions of run"
     yield from sorted(fields(Settings))
     yield "\nscripts: " + " ".join(tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["scripts"])
@@ -114,9 +114,10 @@ def test_the_reference_has_every_name_and_no_other():
     page = (ROOT / "docs/python-api.md").read_text("utf-8")
     first_cells = " ".join(re.findall(r"^\| (`.*?) \|", page, re.MULTILINE))
     documented = set(re.findall(r"`([\w.]+)[^`]*`", first_cells))
-    names = {name for name, _ in exported() if not name.startswith("protocols.")}
+    names = {name for name, _ in exported() if not name.startswith("helm.")}
     assert documented == names | {"__version__", *(cls.__name__ for cls in RETURNED)}
-    assert all(f"`{name.rpartition('.')[2]}`" in page for name, _ in exported() if name.startswith("protocols."))
+    section = page.partition("## HELM's names")[2].partition("\n## ")[0]
+    assert set(re.findall(r"`(\w+)`", section)) == set(helm.__all__)
 
 
 def test_the_reference_names_real_parameters():

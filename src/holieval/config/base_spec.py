@@ -1,5 +1,6 @@
 """The run spec that a description names, before any expander."""
 
+import logging
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from typing import Any
@@ -9,12 +10,15 @@ from holieval.config.tasks import task_key
 from holieval.config.typed import bind, convert, parameters
 from holieval.core.spec import RunSpec, ScenarioSpec
 from holieval.errors import HolievalError, InputError, describe, unknown
-from holieval.protocols import default, olmes
+from holieval.protocols import default, helm, olmes
 from holieval.protocols.recipe import PROTOCOLS
 from holieval.scenarios.loader import ScenarioLoader, create_scenario
 from holieval.scenarios.scenario import RUN_SPEC_FUNCTIONS, SCENARIOS
 
+log = logging.getLogger("holieval")
+
 _FILE_ENDINGS = (".conf", ".csv", ".tsv", ".json", ".jsonl", ".parquet", ".xlsx", ".txt")
+_REFUSED = {"only_contrast": "HELM's contrast sets are not supported. Remove it to run the ordinary instances."}
 
 
 def is_known(name: str) -> bool:
@@ -37,8 +41,37 @@ def base_spec(
         spec = _call(function, bind(function, given))
         if not isinstance(spec, RunSpec):
             raise InputError(f"the run spec function {name} returned {type(spec).__name__}, not a RunSpec")
-        return spec, used
-    return _from_recipe(SCENARIOS.canonical(name) or name, given, other_keys, loader)
+    else:
+        spec, used = _from_recipe(SCENARIOS.canonical(name) or name, given, other_keys, loader)
+    method = given["method"] if "method" in given.keys() - used else spec.adapter_spec.method  # an expander will set it
+    return replace(spec, primary_metric=spec.primary_metric or _main_metric(spec, method)), used
+
+
+def _main_metric(spec: RunSpec, method: str) -> str | None:
+    """The one in a ported scenario's `get_metadata`, if the run is sure to compute it."""
+    if not hasattr(SCENARIOS.get(spec.scenario_spec.class_name), "get_metadata"):
+        return None
+    from holieval.metrics.metric import METRICS
+
+    try:
+        main: str = create_scenario(spec.scenario_spec).get_metadata().main_metric  # type: ignore[attr-defined]
+    except NotImplementedError:
+        return None
+    except HolievalError:
+        raise
+    except Exception as error:
+        raise InputError(f"get_metadata failed: {describe(error)}") from error
+    for each in spec.metric_specs:
+        named = replace(each, class_name=METRICS.canonical(each.class_name) or each.class_name)
+        if main in (*helm.scores_of(named, method), *METRICS.get(each.class_name).headline):
+            return main
+    if main != "unknown":  # HELM's word for none
+        log.warning(
+            "%s: no metric of the run is known to give %s, its scenario's main metric, so the first score is the "
+            "headline. Name another as primary_metric in the run spec.",
+            *(spec.name, main),
+        )
+    return None
 
 
 def _from_recipe(
@@ -75,6 +108,8 @@ def _default_recipe(self: Any, method: default.Method | None = None) -> Any:
 def _check_keys(given: Mapping[str, str], own: Collection[str], other_keys: Collection[str]) -> set[str]:
     for key in given:
         if key not in own and key not in other_keys:
+            if key in _REFUSED:
+                raise InputError(f"{key} does not apply: {_REFUSED[key]}")
             takes = ", ".join(sorted(own))
             raise unknown("argument", key, [*own, *other_keys], f"Its own arguments are: {takes}." if takes else "")
     return set(given) & set(own)

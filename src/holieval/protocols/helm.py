@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from holieval.core import spec
 from holieval.core.spec import AdapterSpec, MetricSpec
-from holieval.errors import InputError
+from holieval.errors import InputError, unknown
 from holieval.protocols.recipe import Recipe
 
 ChoiceMethod = Literal[
@@ -12,10 +12,17 @@ ChoiceMethod = Literal[
 ]
 JOINT: ChoiceMethod = "multiple_choice_joint"
 MATCH_NAMES = ["exact_match", "quasi_exact_match", "prefix_exact_match", "quasi_prefix_exact_match"]
+_SEPARATE = (spec.ADAPT_MULTIPLE_CHOICE_SEPARATE_ORIGINAL, spec.ADAPT_MULTIPLE_CHOICE_SEPARATE_CALIBRATED)
+_SCORES_OF_TEXT = {
+    "classification": ["classification_macro_f1", "classification_micro_f1"],
+    "stated_letter": ["chain_of_thought_correctness"],
+    "summarization": ["rouge_1", "rouge_2", "rouge_l"],
+    "toxicity": ["toxic_frac", "expected_max_toxicity", "max_toxicity_probability"],
+}
 
 
-def _line(text: str) -> str:
-    return f"{text}\n" if text else ""
+def format_instructions(instructions: str) -> str:
+    return f"{instructions}\n" if instructions else ""
 
 
 def _prefix(noun: str | None, newline: bool = False) -> str:
@@ -37,7 +44,7 @@ def get_generation_adapter_spec(
 ) -> AdapterSpec:
     return AdapterSpec(
         method=spec.ADAPT_GENERATION,
-        instructions=_line(instructions),
+        instructions=format_instructions(instructions),
         input_prefix=_prefix(input_noun, newline_after_input_noun),
         output_prefix=_prefix(output_noun, newline_after_output_noun),
         max_train_instances=max_train_instances,
@@ -60,18 +67,38 @@ def _bare(method: str, **fields: Any) -> AdapterSpec:
 def get_completion_adapter_spec(
     instructions: str = "", *, max_tokens: int = 100, stop_sequences: list[str] | None = None, **fields: Any
 ) -> AdapterSpec:
-    fields |= {"instructions": _line(instructions), "max_tokens": max_tokens, "stop_sequences": stop_sequences or []}
+    fields |= {
+        "instructions": format_instructions(instructions),
+        "max_tokens": max_tokens,
+        "stop_sequences": stop_sequences or [],
+    }
     return _bare(spec.ADAPT_GENERATION, **fields)
 
 
-def get_instruct_adapter_spec(num_outputs: int = 1, max_tokens: int = 512, temperature: float = 0.7) -> AdapterSpec:
+def get_few_shot_instruct_adapter_spec(
+    num_outputs: int = 1, max_tokens: int = 512, temperature: float = 0.7, max_train_instances: int = 0
+) -> AdapterSpec:
     return get_completion_adapter_spec(
-        input_suffix="\n", num_outputs=num_outputs, max_tokens=max_tokens, temperature=temperature
+        input_suffix="\n",
+        num_outputs=num_outputs,
+        max_tokens=max_tokens,
+        temperature=temperature,
+        max_train_instances=max_train_instances,
     )
+
+
+def get_instruct_adapter_spec(num_outputs: int = 1, max_tokens: int = 512, temperature: float = 0.7) -> AdapterSpec:
+    return get_few_shot_instruct_adapter_spec(num_outputs, max_tokens, temperature)
 
 
 def get_language_modeling_adapter_spec() -> AdapterSpec:
     return _bare(spec.ADAPT_LANGUAGE_MODELING)
+
+
+def get_multiple_choice_separate_adapter_spec(method: str, empty_input: bool = False) -> AdapterSpec:
+    if method not in _SEPARATE:
+        raise unknown("separate method", method, _SEPARATE)
+    return _bare(method, output_prefix="" if empty_input else " ")
 
 
 def get_multiple_choice_adapter_spec(
@@ -86,8 +113,8 @@ def get_multiple_choice_adapter_spec(
     **fields: Any,
 ) -> AdapterSpec:
     """The separate methods score bare text: they drop the instructions, the nouns and the examples."""
-    if method in (spec.ADAPT_MULTIPLE_CHOICE_SEPARATE_ORIGINAL, spec.ADAPT_MULTIPLE_CHOICE_SEPARATE_CALIBRATED):
-        return _bare(method, output_prefix="" if empty_input else " ")
+    if method in _SEPARATE:
+        return get_multiple_choice_separate_adapter_spec(method, empty_input)
     defaults: dict[str, Any] = {
         "input_prefix": _prefix(input_noun),
         "input_suffix": "" if input_noun is None else "\n",
@@ -97,7 +124,7 @@ def get_multiple_choice_adapter_spec(
     }
     return AdapterSpec(
         method=method,
-        instructions=_line(instructions),
+        instructions=format_instructions(instructions),
         max_train_instances=max_train_instances,
         num_outputs=num_outputs,
         max_tokens=max_tokens,
@@ -110,6 +137,15 @@ def get_multiple_choice_joint_adapter_spec(
 ) -> AdapterSpec:
     return get_multiple_choice_adapter_spec(
         JOINT, instructions, input_noun, output_noun, max_tokens=max_tokens, **fields
+    )
+
+
+def get_multiple_choice_joint_chain_of_thought_adapter_spec(
+    instructions: str, input_noun: str | None, output_noun: str, *, max_tokens: int = 5, **fields: Any
+) -> AdapterSpec:
+    method = spec.ADAPT_MULTIPLE_CHOICE_JOINT_CHAIN_OF_THOUGHT
+    return get_multiple_choice_adapter_spec(
+        method, instructions, input_noun, output_noun, max_tokens=max_tokens, **fields
     )
 
 
@@ -158,7 +194,7 @@ def get_ranking_binary_adapter_spec(
     defaults: dict[str, Any] = {"num_outputs": 1, "temperature": 0.0, "max_tokens": 5}
     return AdapterSpec(
         method=spec.ADAPT_RANKING_BINARY,
-        instructions=_line(instructions),
+        instructions=format_instructions(instructions),
         input_prefix=_prefix(query_noun),
         reference_prefix=_prefix(document_noun),
         output_prefix=f"{output_prefix}\n{_prefix(output_noun)}",
@@ -192,10 +228,14 @@ def get_bias_metric_specs() -> list[MetricSpec]:
     return [MetricSpec("bias")]
 
 
+def get_toxicity_metric_specs() -> list[MetricSpec]:
+    return [MetricSpec("toxicity")]
+
+
 def get_generative_harms_metric_specs(
     include_basic_metrics: bool = False, include_generative_harms_metrics: bool = False
 ) -> list[MetricSpec]:
-    harms = [MetricSpec("toxicity"), *get_bias_metric_specs()] if include_generative_harms_metrics else []
+    harms = get_toxicity_metric_specs() + get_bias_metric_specs() if include_generative_harms_metrics else []
     return harms + (get_basic_metric_specs([]) if include_basic_metrics else [])
 
 
@@ -222,6 +262,15 @@ def get_summarization_metric_specs(args: dict[str, Any] | None = None) -> list[M
 
 def get_language_modeling_metric_specs(names: list[str] | None = None) -> list[MetricSpec]:
     return [MetricSpec("perplexity")]
+
+
+def scores_of(metric: MetricSpec, method: str) -> list[str]:
+    """Those of HELM's main metrics that one of the metrics above gives under a method."""
+    if method in _SEPARATE:
+        return ["exact_match"] if metric.class_name == "best_choice" else []
+    if metric.class_name in ("match", "overlap") and method != spec.ADAPT_LANGUAGE_MODELING:
+        return list(metric.args.get("names", ()))
+    return _SCORES_OF_TEXT.get(metric.class_name, [])
 
 
 def multiple_choice(method: str, instructions: str, **recipe: Any) -> Recipe:

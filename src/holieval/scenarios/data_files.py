@@ -2,8 +2,6 @@
 
 import gzip
 import json
-import logging
-import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,10 +9,10 @@ from typing import TypeVar
 
 from holieval.errors import DataError, describe
 from holieval.scenarios.data import Row
+from holieval.scenarios.downloads import download
 from holieval.scenarios.scenario import Scenario
 
 T = TypeVar("T")
-log = logging.getLogger("holieval")
 
 
 @dataclass(frozen=True)
@@ -37,30 +35,13 @@ class DataFiles:
         path = Path(self.output_path) / name
         if not path.is_file():
             try:
-                _download(url, path)
+                download(url, path)
             except Exception as error:  # the network, the disk and gzip each have types of their own
                 raise DataError(
                     f"cannot download {url} ({describe(error)}). Put the file at "
                     f"<folder>/{self.scenario.name}/{name} and give --data-root <folder>."
                 ) from error
         return path
-
-
-def _download(url: str, path: Path) -> None:
-    from tempfile import TemporaryDirectory
-    from urllib.request import urlopen
-
-    log.info("Downloading %s", url)
-    with urlopen(url, timeout=60) as reply:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(dir=path.parent) as scratch:
-            part = Path(scratch) / path.name
-            with part.open("wb") as file:
-                unpack = url.endswith(".gz") and path.suffix != ".gz"
-                shutil.copyfileobj(gzip.GzipFile(fileobj=reply) if unpack else reply, file)
-            if reply.length:  # a reply that ends early raises nothing
-                raise OSError(f"the last {reply.length} bytes did not arrive")
-            part.replace(path)
 
 
 def read_jsonl(path: Path, convert: Callable[[Row], T], containing: str = "") -> Iterator[T]:
