@@ -36,7 +36,7 @@ class BoolQ(Scenario):
 
     def helm_recipe(self) -> Recipe:
         adapter_spec = helm.get_generation_adapter_spec(input_noun="Passage", output_noun="Answer")
-        return Recipe(adapter_spec, helm.get_exact_match_metric_specs(), wording="written_answer")
+        return Recipe(adapter_spec, helm.get_exact_match_metric_specs(), "quasi_exact_match", wording="written_answer")
 
     def lm_eval_recipe(self) -> Recipe:
         return lm_eval.multiple_choice(
