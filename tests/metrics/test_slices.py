@@ -56,6 +56,12 @@ def test_one_group_has_no_gap_and_no_groups_have_no_slices():
     assert not any("[" in name for name in summary([asked(1, True)]))
 
 
+def test_several_splits_each_have_their_figure():
+    found = summary([asked(n, n < 3, split="valid" if n < 2 else "test") for n in range(6)])
+    assert [found[f"exact_match{mark}"] for mark in ("", "[split=valid]", "[split=test]")] == [0.5, 1, 0.25]
+    assert (found["n_eval[split=valid]"], found["n_eval[split=test]"]) == (2, 4)
+
+
 def test_a_metrics_own_slices_and_figures():
     @he.register("parity")
     class Parity(he.Metric):

@@ -60,6 +60,7 @@ def test_formats_and_the_export(cli):
         ("summarize --release ../x --suites default", "plain folder name"),
         ("serve --release 1", "has no suites yet"),
         ("summarize --table leaderbord", "Did you mean 'leaderboard'"),
+        ("summarize --table u", "fits several tables. Give one of:\n  'runs'"),
         ("summarize --plots png", "needs --export-path"),
         ("summarize --plots png --export-path x", "pip install matplotlib"),
         ("summarize --table instances --no-instances", "cannot go with"),
@@ -71,6 +72,12 @@ def test_wrong_usage(cli, monkeypatch, words, message):
     run("sums:count=2", a=model())
     status, _, err = cli(*words.split())
     assert status == 2 and message in err
+
+
+def test_a_table_by_part_of_its_name(cli):
+    run(["sums:subject=x,count=1", "sums:subject=y,count=1"], a=model())
+    for text, title in [("subject", "sums:count=1 by subject"), ("=Y", "sums:subject=y,count=1 by group")]:
+        assert cli("summarize", "--table", text)[1].startswith(f"{title}\n")
 
 
 def test_nothing_heavy_is_imported():

@@ -76,6 +76,7 @@ def test_from_a_score_to_two_models_side_by_side_by_keyboard(page, expect):
     run(a=model(lambda i: i > 1), b=model(lambda i: i < 9, fails=lambda i: i == 29), c=model(lambda i: i > 2))
     show(page)
     expect(page.locator("tbody tr").first).to_contain_text("0.933tied")
+    expect(page.locator("main")).to_contain_text("the grey ticks are the other models")
     page.locator("tbody th a").first.focus()
     page.keyboard.press("Tab")
     page.keyboard.press("Enter")

@@ -9,6 +9,7 @@ import pytest
 from report_runs import Sums, edit, model, run
 
 import holieval as he
+from holieval import helm
 from holieval.core.request import Measures
 from holieval.views.sheet import Figure
 
@@ -238,7 +239,7 @@ def test_an_infinite_number_leaves_valid_json():
     report = he.report("benchmark_output", "card.html")
     text = Path("card.html").read_text("utf-8").partition('id="figures">')[2].partition("</script>")[0]
     assert json.loads(text, parse_constant=pytest.fail)["models"] == ["a"]
-    assert [row[7] for row in report.instances().rows[:2]] == [None, 1]
+    assert [row[9] for row in report.instances().rows[:2]] == [None, 1]
 
 
 @pytest.mark.parametrize(
@@ -404,3 +405,83 @@ def test_nothing_that_can_be_read_is_an_error():
     (one.path / "manifest.json").write_text("{")
     with pytest.raises(he.HolievalError, match=r"no run can be read.\n.*manifest.json is damaged"):
         he.report()
+
+
+def pooling():
+    """The first 0, 2 or 4 of a subject's 8 questions are in the valid split."""
+
+    @he.register("pooled")
+    class Pooled(Sums):
+        def __init__(self, subject: str):
+            self.valid = {"x": 0, "y": 2, "z": 4}[subject]
+
+        def get_instances(self, output_path):
+            splits = ["valid"] * self.valid + ["test"] * (8 - self.valid)
+            return [he.Instance.answer(f"What follows {i}?", str(i + 1), split) for i, split in enumerate(splits)]
+
+        def helm_recipe(self):
+            return he.Recipe(helm.get_generation_adapter_spec(max_train_instances=0), helm.get_f1_metric_specs())
+
+    return run([f"pooled:subject={subject}" for subject in "xyz"], a=model(lambda i: i < 5))
+
+
+def test_a_score_that_pools_splits_says_so_and_one_table_has_each():
+    tables = he.report(pooling()).tables
+    [[_, measure, figure]] = tables["leaderboard"].rows
+    assert (measure, figure.value) == ("exact_match, helm, valid+test, macro of 3, n=24", 5 / 8)
+    assert tables["leaderboard"].to_latex().count("valid+test pools splits") == 1
+    assert ["valid+test" in row[1] for row in tables["pooled by subject"].rows] == [False, True, True]
+    assert [name for name in tables if "split" in name] == ["scores by split"]
+    assert [(label, measure, figure.value) for label, measure, figure in tables["scores by split"].rows] == [
+        ("pooled (valid)", "exact_match, macro of 2, n=6", 1),
+        ("pooled (test)", "exact_match, macro of 3, n=18", pytest.approx((5 / 8 + 3 / 6 + 1 / 4) / 3)),
+    ]
+
+
+def test_a_mean_on_one_split_needs_every_part():
+    _, y, z = pooling()
+    edit(y, "metrics.json", **{"exact_match[split=test]": None})
+    assert list(cells(he.report().tables["scores by split"])) == ["pooled (valid)"]
+    for each in (y, z):  # as in a folder that HELM wrote
+        whole = {name: value for name, value in each.metrics.items() if "[" not in name}
+        (each.path / "metrics.json").write_text(json.dumps(whole))
+    assert "scores by split" not in he.report().tables and "see the runs' stats.json" in repr(he.report())
+
+
+def test_a_subject_that_was_also_perturbed_stays_in_the_average():
+    entries = [f"sums:subject={subject},count=4" for subject in "wxyz"]
+    perturbed = [f"{entry},data_augmentation=lowercase" for entry in entries]
+
+    def measures(*chosen):
+        return {
+            row[0]: row[1].partition(", ")[2] for row in he.report(run(chosen, a=model())).tables["leaderboard"].rows
+        }
+
+    whole, apart = {"sums:count=4": "macro of 4, n=16"}, "sums:count=4,data_augmentation=lowercase"
+    assert measures(*entries[:3], perturbed[3]) == whole
+    assert measures(*entries, perturbed[3]) == whole | {perturbed[3]: "n=4"}
+    assert measures(*perturbed) == {apart: "macro of 4, n=16"}
+    assert measures(*entries, *perturbed) == whole | {apart: "macro of 4, n=16"}
+
+
+def test_a_caption_explains_its_marks_and_holds_no_housekeeping():
+    run("sums:count=4", a=model(lambda i: False), b=model(lambda i: i < 1))
+    run("sums:count=4", dry=model(), dry_run=True)
+    tables = he.report().tables
+    for latex in (tables["leaderboard"].to_latex(), tables["accuracy"].to_latex()):
+        [caption] = [line for line in latex.splitlines() if line.startswith(r"\caption")]
+        assert r"A dagger ($^\dagger$) marks a tie" in caption and "Brackets" in caption
+        assert "star" not in caption and "Dry" not in caption
+        assert r"& 0.000$^\dagger$ " in latex and "textbf" not in latex
+    markdown = tables["leaderboard"].to_markdown()
+    assert "| 0.000† " in markdown and "**" not in markdown and "<!-- Dry runs" in markdown
+    assert tables["leaderboard"].to_latex().startswith("% Dry runs") and "\nDry runs" in repr(he.report())
+
+
+def test_the_instances_have_their_questions():
+    run("sums:count=2", a=model(lambda i: i == 0))
+    [wrong] = he.report().instances().to_pandas().query("score == 0").itertuples()
+    assert (wrong.group, wrong.prompt_end, wrong.completion) == ("b", "Question: What follows 1?\nAnswer:", "no idea")
+    long = run(f"sums:count=1,global_prefix={'x' * 600}", a=model())
+    [end] = he.report(long).instances().to_pandas().prompt_end
+    assert end == "…" + long[0].results()[0]["prompt"][-500:]

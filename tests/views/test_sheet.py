@@ -25,7 +25,8 @@ def test_every_form_has_the_interval_and_the_flags():
         in SHEET.to_markdown()
     )
     assert r"x & 3 & \textbf{0.500{*}} {[}0.250, 0.750] (1 failed) \\" in SHEET.to_latex()
-    assert r"\caption{Scores. 50\% \& more}" in SHEET.to_latex()
+    assert r"\caption{Scores. 50\% \& more A star ({*}) marks a model that beats" in SHEET.to_latex()
+    assert "}\n\\label{tab:scores}\n" in SHEET.to_latex()
     assert SHEET.to_csv().splitlines() == [
         "name,n,model_a,model_a low,model_a high,model_a notes",
         'x,3,0.5,0.25,0.75,"best, 1 failed"',

@@ -70,12 +70,29 @@ def _places(flags: argparse.Namespace) -> tuple[list[Path], Path]:
     return roots or [output], roots[0] if len(roots) == 1 and not flags.release else home
 
 
+def _table(text: str, names: Sequence[str]) -> str:
+    """The table of that name, or the only one whose name holds the text."""
+    holding = [text] if text in names else [name for name in names if text.lower() in name.lower()]
+    # `subject` is also in `mmlu:subject=law by group`, but means the table by subject.
+    holding = [name for name in holding if name.lower().endswith(f" by {text.lower()}")] or holding
+    if not holding:
+        raise unknown("table", text, names)
+    if len(holding) > 1:
+        raise InputError("\n  ".join([f"--table {text!r} fits several tables. Give one of:", *map(repr, holding)]))
+    return holding[0]
+
+
 def summarize_command(words: Sequence[str]) -> int:
     parser = _parser("summarize", "Write the HTML report of saved runs, and print a table.", _SUMMARIZE_EXAMPLES)
     parser.refused = _REFUSED_BY_SUMMARIZE
     add = parser.add_argument
     add("--html", metavar="FILE", help="where the page goes (default: report.html, beside the runs)")
-    add("--table", default="leaderboard", metavar="NAME", help="the one to print, such as runs, bias or instances")
+    add(
+        "--table",
+        default="leaderboard",
+        metavar="NAME",
+        help="the one to print, such as runs or instances, or part of its name",
+    )
     add("--format", default="table", choices=_FORMATS, help="how to print it")
     add("--plots", choices=("png", "svg", "pdf"), help="also write each plot under --export-path (needs matplotlib)")
     add("-n", "--num-threads", "--local-path", help=argparse.SUPPRESS)
@@ -95,8 +112,7 @@ def summarize_command(words: Sequence[str]) -> int:
     if flags.plots:
         require_matplotlib()
     report = report_of(roots, not flags.no_instances)
-    if flags.table not in (names := [*report.tables, "instances"]):
-        raise unknown("table", flags.table, names)
+    name = _table(flags.table, [*report.tables, *["instances"] * (not flags.no_instances)])
     if flags.release:
         with writing(home):
             home.mkdir(parents=True, exist_ok=True)
@@ -106,11 +122,11 @@ def summarize_command(words: Sequence[str]) -> int:
         path = Path(flags.export_path) / "index.html"
     if flags.html or not flags.export_path:
         report.save(path := Path(flags.html or home / "report.html"))
-    sheet = report.instances() if flags.table == "instances" else report.tables[flags.table]
+    sheet = report.instances() if name == "instances" else report.tables[name]
     text = f"{sheet}\n" if flags.format == "table" else getattr(sheet, f"to_{flags.format}")()
     sys.stdout.write(text.encode(errors="backslashreplace").decode())
     sys.stdout.flush()
-    for note in sheet.notes if flags.format == "csv" else ():
+    for note in sheet.notes + sheet.asides if flags.format == "csv" else ():
         print(note, file=sys.stderr)
     print(f"\nThe report is {path}", file=sys.stderr)
     return 0

@@ -1,4 +1,4 @@
-"""Figures for parts of a run, named `<metric>[<key>=<value>]`: by group, by trial, and as metrics ask."""
+"""Figures for parts of a run, named `<metric>[<key>=<value>]`: by group, by split, by trial, and as metrics ask."""
 
 import math
 from collections import defaultdict
@@ -66,6 +66,8 @@ def sliced(sheet: Sheet, shown: Sequence[str]) -> tuple[dict[str, Estimate], dic
             found[f"{name}_group_gap"] = Estimate(float(np.ptp([estimate.value for estimate in each])))
         elif len(each) > 1:
             found[f"{name}_group_gap"] = gap(each)
+    if len(splits := _parts([[{"split": each.split}] for each in instances])) > 1:
+        add(splits, shown)
     trials = _parts([[{"trial": row.attempt.states[0].train_trial_index}] for row in sheet.rows])
     if len(trials) > 1:
         add(trials, shown)

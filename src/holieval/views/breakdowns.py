@@ -3,10 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from holieval.views.leaderboard import Leaderboard, families, legend
+from holieval.core.instance import ALL_SPLITS
+from holieval.stats.averages import macro
+from holieval.views.leaderboard import Column, Leaderboard, estimate_of, families, flags_of, legend
 from holieval.views.lineup import Benchmark, Lineup, natural
 from holieval.views.measures import slices
 from holieval.views.sheet import Cell, Figure, Sheet
+from holieval.views.splits import BY_SPLIT, names_on
 
 
 def by_part(lineup: Lineup, board: Leaderboard) -> Iterator[Sheet]:
@@ -20,8 +23,38 @@ def by_part(lineup: Lineup, board: Leaderboard) -> Iterator[Sheet]:
             part = value + benchmark.label.removeprefix(benchmark.name)
             rows.append([part, ", ".join(column.detail), *map(column.figures.get, models)])
         title = f"{name}{f' ({protocol})' * is_ambiguous} by {key.replace('_', ' ')}"
-        notes = [legend([board.singles[benchmark] for benchmark in family])]
+        notes = legend([board.singles[benchmark] for benchmark in family])
         yield Sheet(title, [key, "measure", *models], rows, notes, [benchmark.label for benchmark in family])
+
+
+def by_split(lineup: Lineup, board: Leaderboard) -> Iterator[Sheet]:
+    """Each of the leaderboard's scores that pools splits, on one split at a time."""
+    rows: list[list[Cell]] = []
+    for column in (column for column in board.columns if column.pooled):
+        for split in column.pooled.split("+"):
+            members = [member for member, own in column.splits.items() if split in own]
+            found = {model: each for model in column.figures if (each := _on_split(split, column, members, model))}
+            if found:
+                size = max(size for _, size in found.values())
+                averaged = [f"macro of {len(members)}"] * bool(column.rule)
+                measure = ", ".join([column.detail[0], *averaged, f"n={size}"])
+                figures = [found[model][0] if model in found else None for model in lineup.models]
+                rows.append([f"{column.label} ({split})", measure, *figures])
+    if rows:
+        yield Sheet(BY_SPLIT, ["scenario", "measure", *lineup.models], rows)
+
+
+def _on_split(split: str, column: Column, members: list[Benchmark], model: str) -> tuple[Figure, int] | None:
+    """The parts have equal weights, as in HELM. If one's figure is unknown, so is their mean."""
+    entries = [member.entries[model] for member in members]
+    estimates, sizes = [], []
+    for member, entry in zip(members, entries, strict=True):
+        if not (names := names_on(split, entry, column.splits[member])):
+            return None
+        estimates.append(estimate_of(entry, names[0]))
+        sizes.append(entry.run[names[1]])
+    mean = macro(estimates, sizes) if len(estimates) > 1 else estimates[0]
+    return Figure(mean.value, mean.low, mean.high, flags_of(entries)), sum(sizes)
 
 
 def by_slice(benchmark: Benchmark, lineup: Lineup) -> Iterator[Sheet]:
@@ -36,6 +69,8 @@ def by_slice(benchmark: Benchmark, lineup: Lineup) -> Iterator[Sheet]:
             figures[model] = Figure.of(entry.run.metrics, name, entry.flags)
     models = [model for model in lineup.models if model in benchmark.entries]
     metric = f"{benchmark.metric}{' ↓' * (benchmark.first.direction < 0)}"
+    if set(found.get(("split",), ())) <= set(ALL_SPLITS):
+        found.pop(("split",), None)  # `by_split` has one table for all benchmarks
     for names, values in found.items():
         rows: list[list[Cell]] = []
         for value in sorted(values, key=_in_order):

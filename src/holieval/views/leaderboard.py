@@ -3,9 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import combinations
 from statistics import fmean
 
+from holieval.core.instance import ALL_SPLITS
 from holieval.stats.averages import macro
 from holieval.stats.intervals import Estimate
 from holieval.views.aggregates import Aggregate
@@ -14,15 +16,24 @@ from holieval.views.lineup import Benchmark, Lineup, grouped, natural, without
 from holieval.views.measures import is_harm
 from holieval.views.scores import counts, suite_label
 from holieval.views.sheet import Cell, Figure, Sheet
+from holieval.views.splits import BY_SPLIT, splits_of
 from holieval.views.ties import Score, verdicts
 
 _FEWEST_PARTS = 3  # two, such as TruthfulQA's tasks, are as likely to be two benchmarks
 _OUTCOMES = {1: "won", 0: "tied", -1: "lost", None: "untested"}
 
 
-def legend(columns: Sequence["Column"]) -> str:
-    marks = " Of the ranked models, * beats all others in a test, and = is beaten by none."
-    return "Brackets hold 95% intervals." + marks * any(len(column.ranked) > 1 for column in columns)
+def legend(columns: Sequence["Column"]) -> list[str]:
+    return ["Brackets hold 95% intervals.", *_pooling(columns)]
+
+
+def _pooling(columns: Sequence["Column"]) -> list[str]:
+    if not (pooled := [column for column in columns if column.pooled and column.protocol == "helm"]):
+        return []
+    runs = [entry.run for column in pooled for model in column.figures for entry in column.entries(model)]
+    is_sliced = any(name.startswith("n_eval[split=") for run in runs for name in run.metrics)
+    where = f"the table '{BY_SPLIT}'" if is_sliced else "the runs' stats.json"
+    return [f"{pooled[0].pooled} pools splits, where HELM's leaderboards show one: see {where}."]
 
 
 @dataclass(eq=False)
@@ -42,13 +53,23 @@ class Column:
     def direction(self) -> int:
         return self.members[0].first.direction
 
+    @cached_property
+    def splits(self) -> dict[Benchmark, list[str]]:
+        return {member: splits_of(member) for member in self.members}
+
+    @property
+    def pooled(self) -> str:
+        """Such as `valid+test`, if a run has several splits."""
+        several = {split for own in self.splits.values() if len(own) > 1 for split in own}
+        return "+".join(split for split in ALL_SPLITS if split in several)
+
     @property
     def detail(self) -> list[str]:
         size = sum(benchmark.size for benchmark in self.members)
         metric = f"{self.metric or ''}{' ↓' * (self.direction < 0)}"
         averaged = f"{self.rule} of {len(self.members)}" if self.rule else ""
         protocol = self.protocol * (self.protocol != "default")
-        return list(filter(None, [metric, protocol, averaged, f"n={size}" * bool(size)]))
+        return list(filter(None, [metric, protocol, self.pooled, averaged, f"n={size}" * bool(size)]))
 
     @property
     def _has_order(self) -> bool:
@@ -108,15 +129,19 @@ def flags_of(entries: Sequence[Entry]) -> tuple[str, ...]:
     )
 
 
+def estimate_of(entry: Entry, name: str) -> Estimate:
+    return Estimate(
+        entry.run[name], *(entry.run.metrics.get(f"{name}_{end}") for end in ("stderr", "ci_low", "ci_high"))
+    )
+
+
 def _averaged(label: str, members: list[Benchmark]) -> Column:
     column = Column(label, members[0].protocol, members[0].metric, members, rule="macro")
     for model in members[0].entries:
         entries = column.entries(model)
         column.figures[model] = Figure(None, flags=flags_of(entries))
         if all(entry.run.score is not None for entry in entries):
-            errors = [f"primary_score_{ending}" for ending in ("stderr", "ci_low", "ci_high")]
-            parts = [Estimate(e.run["primary_score"], *map(e.run.metrics.get, errors)) for e in entries]
-            mean = macro(parts, [entry.run["n_eval"] for entry in entries])
+            mean = macro([estimate_of(e, "primary_score") for e in entries], [e.run["n_eval"] for e in entries])
             column.figures[model] = Figure(mean.value, mean.low, mean.high, flags_of(entries))
             if all(entry.run.status == "complete" for entry in entries):
                 column.ranked[model] = Score(mean.value, mean.stderr, [(1, entry) for entry in entries])
@@ -150,10 +175,20 @@ def _suites(lineup: Lineup, aggregates: Sequence[Aggregate]) -> Iterator[Column]
 
 
 def families(benchmarks: Sequence[Benchmark]) -> dict[tuple[str, str, str], list[Benchmark]]:
-    """Those that differ only in their part, by their common name, the part's key and the protocol."""
-    parted = [(benchmark, part[0]) for benchmark in benchmarks if (part := benchmark.part)]
-    found = grouped(parted, lambda pair: (without(pair[0].name, pair[1]), pair[1], pair[0].protocol))
-    return {key: [benchmark for benchmark, _ in pairs] for key, pairs in found.items() if len(pairs) > 1}
+    """Those that differ only in their part, by their common name, the part's key and the protocol.
+
+    A score is of the unperturbed instances, so a part that was run only with perturbations joins the others.
+    """
+    parts = {benchmark: part for benchmark in benchmarks if (part := benchmark.part)}
+    names = {benchmark: without(benchmark.name, key) for benchmark, (key, _) in parts.items()}
+    kinds = grouped(parts, lambda b: (without(names[b], "data_augmentation"), parts[b][0], b.protocol))
+    for (plain, _, _), kin in kinds.items():
+        if len({names[benchmark] for benchmark in kin}) > 1:
+            for same in grouped(kin, parts.__getitem__).values():
+                first = min(names[benchmark] for benchmark in same)  # the plain one, if it is there
+                names |= {benchmark: plain for benchmark in same if names[benchmark] == first}
+    found = grouped(parts, lambda b: (names[b], parts[b][0], b.protocol))
+    return {key: family for key, family in found.items() if len(family) > 1}
 
 
 class Leaderboard:
@@ -196,7 +231,7 @@ class Leaderboard:
         return dict(sorted(found.items(), key=lambda item: -(item[1][0].value or 0) if item[1][0] else 1))
 
     def notes(self, columns: Sequence[Column]) -> list[str]:
-        notes = []
+        notes = _pooling(columns)
         contested = [column for column in columns if len(column.ranked) > 1]
         if len(protocols := sorted({column.protocol for column in contested} - {"default"})) > 1:
             notes.append(f"The mean win rate is over several protocols ({', '.join(protocols)}). No score mixes them.")
@@ -217,5 +252,5 @@ class Leaderboard:
             rows.append(["mean win rate", "", *(rate for rate, _ in standings.values())])
             rows.append(["won–tied–lost", "by test", *(tally for _, tally in standings.values())])
         rows += [[c.label, ", ".join(c.detail), *map(c.figures.get, standings)] for c in columns]
-        notes = [legend(columns), *self.notes(columns) * is_ranked]
+        notes = list(dict.fromkeys([*legend(columns), *self.notes(columns) * is_ranked]))
         return Sheet(title, ["scenario", "measure", *standings], rows, notes)

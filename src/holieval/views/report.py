@@ -15,7 +15,7 @@ from holieval.views import breakdowns, plots
 from holieval.views.aggregates import Aggregate
 from holieval.views.dimensions import DIMENSIONS, dimension_sheet
 from holieval.views.entries import Entry, Folders, read_entry
-from holieval.views.leaderboard import Leaderboard
+from holieval.views.leaderboard import Leaderboard, legend
 from holieval.views.lineup import Lineup
 from holieval.views.page import page
 from holieval.views.runs import Run, Runs
@@ -25,6 +25,8 @@ from holieval.views.sheet import Cell, Figure, Sheet
 log = logging.getLogger("holieval")
 
 T = TypeVar("T")
+
+_PROMPT_END = 500
 
 
 class _Named(dict[str, T]):
@@ -38,9 +40,10 @@ class Report:
     def __init__(self, entries: Sequence[Entry], aggregates: Sequence[Aggregate] = (), faults: Sequence[str] = ()):
         self._lineup = Lineup(entries)
         self._board = Leaderboard(self._lineup, aggregates)
-        self._notes = [*(f"Left out: {fault}" for fault in faults), *self._lineup.notes]
+        self._asides = [f"Left out: {fault}" for fault in faults]
         if dry := sum(entry.run.status == "dry_run" for entry in entries):
-            self._notes.append(f"Dry runs have no scores, and are listed only among the runs ({dry} of them).")
+            self._asides.append(f"Dry runs have no scores, and are listed only among the runs ({dry} of them).")
+        self._notes = [*self._lineup.notes, *self._asides]
 
     @classmethod
     def _of(cls, folders: Folders) -> "Report":
@@ -49,16 +52,19 @@ class Report:
     @cached_property
     def _breakdowns(self) -> list[Sheet]:
         sliced = (sheet for each in self._lineup.benchmarks for sheet in breakdowns.by_slice(each, self._lineup))
-        return [*breakdowns.by_part(self._lineup, self._board), *sliced]
+        lineup, board = self._lineup, self._board
+        return [*breakdowns.by_part(lineup, board), *breakdowns.by_split(lineup, board), *sliced]
 
     @cached_property
     def tables(self) -> dict[str, Sheet]:
         """`leaderboard`, `suites`, `runs`, one for each dimension that was measured, and one for each breakdown."""
         board, tables = self._board, _Named[Sheet]()
         tables["leaderboard"] = board.sheet("Leaderboard", board.columns)
-        tables["leaderboard"].notes += self._notes
+        tables["leaderboard"].notes += self._lineup.notes
+        tables["leaderboard"].asides += self._asides
         others = {"suites": board.sheet("Suites", board.suites, is_ranked=False), "runs": self._runs()}
         others |= {dimension.name: dimension_sheet(dimension, self._lineup, board) for dimension in DIMENSIONS}
+        others["accuracy"].notes += legend([*board.columns, *board.suites])
         others |= {sheet.title: sheet for sheet in self._breakdowns}
         tables.update({name: sheet for name, sheet in others.items() if sheet.rows})
         return tables
@@ -88,12 +94,15 @@ class Report:
         return Sheet("Runs", headings, rows, list(notes_on([entry.run for entry in self._lineup.entries])))
 
     def instances(self) -> Sheet:
-        """A row for each instance of each run, without its prompt."""
-        keys = ["id", "trial", "perturbation", "expected", "completion", "score", "truncated", "shortfall", "error"]
+        """A row for each instance of each run, with the end of its prompt, where the question is."""
+        about = ["id", "group", "trial", "perturbation"]
+        answer = ["expected", "completion", "score", "truncated", "shortfall", "error"]
         rows: list[list[Cell]] = [
-            [label, model, *map(line.get, keys)] for label, model, entry in self._labelled() for line in entry.lines()
+            [label, model, *map(line.get, about), _end(line.get("prompt", "")), *map(line.get, answer)]
+            for label, model, entry in self._labelled()
+            for line in entry.lines()
         ]
-        return Sheet("Instances", ["scenario", "model", *keys], rows)
+        return Sheet("Instances", ["scenario", "model", *about, "prompt_end", *answer], rows)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Writes the HTML page."""
@@ -124,6 +133,10 @@ class Report:
 
     def _repr_html_(self) -> str:
         return self.tables["leaderboard"]._repr_html_()
+
+
+def _end(prompt: str) -> str:
+    return "…" * (len(prompt) > _PROMPT_END) + prompt[-_PROMPT_END:]
 
 
 def _file_names(named: dict[str, T]) -> Iterator[tuple[str, T]]:

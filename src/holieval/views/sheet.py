@@ -13,7 +13,11 @@ from holieval.views.table import Table, printable
 if TYPE_CHECKING:
     import pandas
 
-_MARKS = {"best": "*", "tied": "="}
+_MARKS = {"best": "*", "tied": "†"}
+_MEANINGS = {
+    "best": "A star (*) marks a model that beats every other ranked one in a test.",
+    "tied": "A dagger (†) marks a tie for first place: no other model beats that one in a test.",
+}
 _MARKDOWN = {"<": "&lt;", ">": "&gt;", "&": "&amp;"}
 _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -23,6 +27,7 @@ _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
     "–": "--",
+    "†": r"$^\dagger$",
     "↓": r"$\downarrow$",
     # After a row's end, these would be read as its options.
     "[": "{[}",
@@ -85,13 +90,21 @@ class Sheet:
     notes: list[str] = field(default_factory=list)
     scenarios: list[str] | None = None
     """That of each row, where the page can link to it."""
+    asides: list[str] = field(default_factory=list)
+    """Notes for whoever makes the table, not for its readers. In Markdown and LaTeX they are comments."""
+
+    def _caption(self) -> list[str]:
+        """The notes, and the meaning of each mark that is used."""
+        used = {cell.standing for row in self.rows for cell in row if isinstance(cell, Figure)}
+        return [*self.notes, *(meaning for standing, meaning in _MEANINGS.items() if standing in used)]
 
     def _holds(self, *kinds: type) -> list[bool]:
         return [any(isinstance(row[at], kinds) for row in self.rows) for at in range(len(self.headings))]
 
     def _table(self) -> Table:
         numeric = [heading for heading, holds in zip(self.headings, self._holds(int, float), strict=True) if holds]
-        return Table(self.headings, [list(map(_text, row)) for row in self.rows], tuple(numeric), self.notes)
+        rows = [list(map(_text, row)) for row in self.rows]
+        return Table(self.headings, rows, tuple(numeric), self._caption() + self.asides)
 
     def __repr__(self) -> str:
         return f"{printable(self.title)}\n\n{self._table()}"
@@ -104,7 +117,7 @@ class Sheet:
             if not isinstance(cell, Figure):
                 return escape(_text(cell))
             value, space, rest = str(cell).partition(" ")
-            return (bold % escape(value) if cell.standing else escape(value)) + space + escape(rest)
+            return (bold % escape(value) if cell.standing == "best" else escape(value)) + space + escape(rest)
 
         return (list(map(written, row)) for row in [list[Cell](self.headings), *self.rows])
 
@@ -112,14 +125,17 @@ class Sheet:
         headings, *rows = self._escaped(_markdown, "**%s**")
         rule = ["---:" if holds else "---" for holds in self._holds(int, float)]
         lines = [f"| {' | '.join(row)} |" for row in [headings, rule, *rows]]
-        return "\n\n".join([f"### {_markdown(self.title)}", "\n".join(lines), *map(_markdown, self.notes)]) + "\n"
+        notes = [*map(_markdown, self._caption()), *(f"<!-- {_markdown(aside)} -->" for aside in self.asides)]
+        return "\n\n".join([f"### {_markdown(self.title)}", "\n".join(lines), *notes]) + "\n"
 
     def to_latex(self) -> str:
-        """A `table` that needs the package booktabs. The notes are in its caption."""
+        """A `table` that needs the package booktabs. The notes are in its caption, and its title gives its label."""
         headings, *rows = (" & ".join(row) + r" \\" for row in self._escaped(_latex, r"\textbf{%s}"))
         sides = "".join("r" if holds else "l" for holds in self._holds(int, float))
-        caption = _latex(" ".join([f"{self.title}.", *self.notes]))
-        opening = [r"\begin{table}", r"\centering", rf"\caption{{{caption}}}", rf"\begin{{tabular}}{{{sides}}}"]
+        caption = _latex(" ".join([f"{self.title}.", *self._caption()]))
+        label = "-".join(re.findall("[a-z0-9]+", self.title.lower()))
+        opening = [*(f"% {printable(aside)}" for aside in self.asides), r"\begin{table}", r"\centering"]
+        opening += [rf"\caption{{{caption}}}", rf"\label{{tab:{label}}}", rf"\begin{{tabular}}{{{sides}}}"]
         closing = [r"\bottomrule", r"\end{tabular}", r"\end{table}", ""]
         return "\n".join([*opening, r"\toprule", headings, r"\midrule", *rows, *closing])
 

@@ -1,8 +1,16 @@
 // The views across models: leaderboard, breakdowns, reliability, long context, checkpoints and runs.
 
 const TIES =
-  "Under each score is its 95% interval. “Best” beats every other ranked model in a test; “tied” is beaten by none. " +
+  "“Best” beats every other ranked model in a test; “tied” is beaten by none. " +
   "Tests are paired by instance where they can be, with Holm’s correction within each scenario.";
+
+/** What is under and beside each score. */
+const scoresNote = (models, isTested) =>
+  note(
+    "Under each score is its 95% interval. ",
+    models.length > 1 && "On its scale the dot is the score, and the grey ticks are the other models’. ",
+    isTested && TIES,
+  );
 
 const modelHeading = (scope, model) => titled(scope, model, null, href("models", { model }));
 
@@ -58,7 +66,7 @@ function leaderboardView(params) {
     notices(data.notes),
     board.notes.length > 0 && note(board.notes.join(" ")),
     scoreTable("Leaderboard", columns, models, isContest ? lead : []),
-    note(isContest ? TIES : "Under each score is its 95% interval."),
+    scoresNote(models, isContest),
     isContest &&
       note(
         "Mean win rate is the share of other models with a worse score, averaged over scenarios. It takes no account of noise.",
@@ -90,7 +98,7 @@ function breakdownsView(params) {
     el("div", { class: "controls" }, picker("Table", "table", titles, sheet.title)),
     el("h2", {}, breakable(sheet.title)),
     table(sheet.title, [part, ...models.map((model) => modelHeading("col", model))], rows),
-    note(sheet.notes.length && models.length > 1 ? TIES : "Under each score is its 95% interval."),
+    scoresNote(models, sheet.notes.length > 0 && models.length > 1),
   ];
 }
 
