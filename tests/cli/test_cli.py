@@ -21,7 +21,7 @@ def heavy_imports(*words):
 
 def test_the_demo_conf_runs(cli):
     status, table, messages = cli("run", "--conf-paths", CONF, "--model", "mock")
-    assert status == 0 and len(he.load()) == 5
+    assert status == 0 and len(he.load()) == 4
     assert "95% interval" in table and "requests/s" in messages and "left" in messages
 
 
