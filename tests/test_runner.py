@@ -309,3 +309,13 @@ def test_prompts_that_do_not_fit_a_later_model_fail_only_its_run():
     models = {"first": MockClient(), "narrow": MockClient(window=5), "last": MockClient()}
     runs = he.run("everyday_quiz:overflow=error", models=models, limit=2)
     assert [run.status for run in runs] == ["complete", "failed", "complete"] and "too long" in runs[1].error
+
+
+def test_the_closing_table_says_when_a_score_pools_splits():
+    @he.register("two_splits")
+    class TwoSplits(he.Scenario):
+        def get_instances(self, output_path):
+            return [he.Instance.answer("One?", "A", "valid"), he.Instance.answer("Two?", "B", "test")]
+
+    assert "valid+test" in repr(he.run("two_splits", models="mock"))
+    assert "valid" not in repr(he.run("two_splits", models="mock", split="test"))

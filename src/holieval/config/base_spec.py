@@ -68,7 +68,7 @@ def _main_metric(spec: RunSpec, method: str) -> str | None:
     if main != "unknown":  # HELM's word for none
         log.warning(
             "%s: no metric of the run is known to give %s, its scenario's main metric, so the first score is the "
-            "headline. Name another as primary_metric in the run spec.",
+            "headline unless primary_metric names another, in the run spec or the description.",
             *(spec.name, main),
         )
     return None

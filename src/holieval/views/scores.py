@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
+from holieval.core.instance import ALL_SPLITS
 from holieval.views.table import Table
 
 if TYPE_CHECKING:
@@ -54,7 +55,8 @@ def sample_of(metrics: dict[str, Any]) -> list[str]:
 
 def _remarks(run: "Run") -> str:
     status = [run.status] * (run.status not in ("complete", "dry_run"))
-    return ", ".join(status + sample_of(run.metrics) + counts(run.metrics))
+    pooled = [split for split in ALL_SPLITS if f"n_eval[split={split}]" in run.metrics]
+    return ", ".join(status + ["+".join(pooled)] * bool(pooled) + sample_of(run.metrics) + counts(run.metrics))
 
 
 def notes_on(runs: Sequence["Run"]) -> Iterator[str]:
