@@ -2,10 +2,10 @@
 
 from array import array
 from collections.abc import Iterator
-from os.path import commonprefix
 
 from holieval.adapters.adapter import Adapter
 from holieval.adapters.fitting import count_tokens
+from holieval.core.encoding import common_start
 from holieval.core.instance import Instance
 from holieval.core.request import RequestState, ScoreRequest
 from holieval.core.spec import ADAPT_LANGUAGE_MODELING
@@ -73,5 +73,5 @@ class LanguageModelingAdapter(Adapter):
 
 
 def _request(tokenizer: Tokenizer, text: str, ids: list[int], num_given: int) -> ScoreRequest:
-    context = commonprefix([text, tokenizer.decode(ids[:num_given])])  # noqa: RUF071 (texts, not paths)
+    context = common_start(text, tokenizer.decode(ids[:num_given]))
     return ScoreRequest(context, text[len(context) :], array("i", ids[:num_given]), array("i", ids[num_given:]))

@@ -1,6 +1,5 @@
 """Text to token ids, with the start token and the boundary between context and continuation settled."""
 
-import os
 from array import array
 from collections.abc import Iterable, Sequence
 from typing import Literal
@@ -16,6 +15,10 @@ _ANCHOR_TOKENS = 8
 _TEXTS_PER_CALL = 512
 
 
+def common_start(a: str, b: str) -> str:
+    return a[: next((n for n, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), len(b))]
+
+
 def _encode_distinct(tokenizer: Tokenizer, texts: Iterable[str]) -> dict[str, "array[int]"]:
     # A tokenizer's own objects take a hundred bytes a token, so they are turned into arrays a batch at a time.
     distinct = list(dict.fromkeys(texts))
@@ -29,7 +32,7 @@ def _encode_distinct(tokenizer: Tokenizer, texts: Iterable[str]) -> dict[str, "a
 def _encode_alike(tokenizer: Tokenizer, texts: Iterable[str]) -> dict[str, "array[int]"]:
     """A long start that all the texts share, such as their examples, is encoded once."""
     distinct = list(dict.fromkeys(texts))
-    start = os.path.commonprefix(distinct)  # noqa: RUF071 (these are texts, not paths)
+    start = common_start(min(distinct, default=""), max(distinct, default=""))
     if len(distinct) < 3 or len(start) < 3 * _TAIL_CHARACTERS:
         return _encode_distinct(tokenizer, distinct)
     pairs = [(start, text[len(start) :]) for text in distinct]

@@ -58,6 +58,7 @@ def _values(source: str, text: str) -> Iterator[tuple[int, Any]]:
         except json.JSONDecodeError as error:
             place = f"line {error.lineno}" if error.lineno == line else f"lines {line} to {error.lineno}"
             is_comma = text[error.pos : error.pos + 1] in ("]", "}") and text[: error.pos].rstrip().endswith(",")
+            is_comma |= "trailing comma" in error.msg  # Python 3.13 points at the comma itself
             near = text[max(error.pos - 20, start) : error.pos + 20]
             reason = "remove the comma after the last item" if is_comma else error.msg.removesuffix(" at").lower()
             raise DataError(f"{source}, {place}: this is not JSON, near {near!r}: {reason}.") from None

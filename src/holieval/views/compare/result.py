@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, fields
 from typing import TYPE_CHECKING, Any, Literal
 
+from holieval.core.encoding import common_start
 from holieval.views.compare.contrast import Flip
-from holieval.views.compare.setups import Setup, parting
+from holieval.views.compare.setups import Setup
 from holieval.views.scores import number
 from holieval.views.table import Table, printable
 
@@ -173,7 +174,7 @@ def _short(value: Any, width: int, start: int = 0) -> str:
 
 def _from_change(a: Any, b: Any, width: int) -> list[str]:
     """Both from a little before the place where they part."""
-    shared = parting(str(a), str(b))
+    shared = len(common_start(str(a), str(b)))
     start = max(shared - width // 4, 0) if max(len(str(a)), len(str(b))) > width else 0
     return ["(none)" if value is None else _short(value, width, start) for value in (a, b)]
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from holieval.core.encoding import common_start
 from holieval.views.compare.scores import Key, Line, Scores
 from holieval.views.lineup import by_weights, grouped
 from holieval.views.runs import Run
@@ -100,13 +101,8 @@ def _prompt_change(a: Scores, b: Scores, keys: Sequence[Key]) -> PromptChange | 
         lines = a.originals[key][0], b.originals[key][0]
         first, second = map(_opening if all("messages" in line for line in lines) else _asked, lines)
         if first != second:
-            changed.append((key[1], parting(first, second), first, second))
+            changed.append((key[1], len(common_start(first, second)), first, second))
     return PromptChange(len(changed), *changed[0]) if changed else None
-
-
-def parting(a: str, b: str) -> int:
-    """The position of the first character in which they differ."""
-    return next((n for n, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), min(len(a), len(b)))
 
 
 def _asked(line: Line) -> str:
