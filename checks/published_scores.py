@@ -39,7 +39,7 @@ def main():
             sys.exit(f"{task} is {run.status}: {run.error}")
         for metric, wanted in scores.items():
             difference = run[metric] - wanted
-            cells = [f"{run['n_eval']:,}", f"`{metric}`", f"{run[metric]:.4f}", f"{wanted:.4f}", f"{difference:+.4f}"]
+            cells = [f"{run['n_eval']:,}", f"`{metric}`", f"{run[metric]:.4f}", f"{wanted:.4f}", f"{difference:+z.4f}"]
             print(f"| {model.partition('/')[2]} | `{task}` | {' | '.join(cells)} |", flush=True)
             if model == GPT2 and metric.startswith("acc") and abs(difference) > TOLERANCE:
                 faults.append(f"{task}'s {metric} is off by {difference:+.4f}")
