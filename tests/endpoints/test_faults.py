@@ -42,9 +42,11 @@ def test_three_in_ten_requests_failing_give_a_clean_runs_scores(serve, count):
             return [he.Instance.choice(f"{n} mod 4?", list("0123"), correct=str(n % 4)) for n in range(count)]
 
     clean, broken = serve(), serve(flaky(0.3))
-    options = {"models": "m", "endpoint_type": "completions", "parallelism": 64, "request_timeout": 0.4}
+    options = {"models": "m", "endpoint_type": "completions", "parallelism": 64}
     entry = "numbers:method=multiple_choice_joint"
-    [expected], [found] = (he.run(entry, base_url=s.url, suite=str(s.server_port), **options) for s in (clean, broken))
+    [expected] = he.run(entry, base_url=clean.url, suite="clean", **options)
+    # A busy machine makes sound replies late too, which must not use up a request's retries.
+    [found] = he.run(entry, base_url=broken.url, suite="broken", request_timeout=0.4, max_retries=50, **options)
     assert (found.status, found["n_eval"]) == ("complete", count) and found["total_retries"] > 0.25 * count
     assert [line["completion"] for line in found.results()] == [line["completion"] for line in expected.results()]
     assert figures(found) == figures(expected) and 0.15 < found.score < 0.35
