@@ -1,8 +1,10 @@
 """`holieval run`."""
 
 import dataclasses
+import gc
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from typing import Any, get_args
 
 from holieval.cli.parser import Parser
@@ -160,6 +162,17 @@ def build_parser() -> Parser:
     return parser
 
 
+@contextmanager
+def _rare_collection() -> Iterator[None]:
+    """Planning makes many objects that all stay alive, so looking for cycles among them is time lost."""
+    before = gc.get_threshold()
+    gc.set_threshold(200_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)
+
+
 def run_command(words: Sequence[str]) -> int:
     flags = vars(build_parser().read(words))
     if flags["inspect"]:
@@ -176,7 +189,8 @@ def run_command(words: Sequence[str]) -> int:
         print("\n".join(spec.name for spec in plan.specs))
         return 0
     try:
-        runs = run_plan(plan)
+        with _rare_collection() if settings.dry_run else nullcontext():
+            runs = run_plan(plan)
     except UploadError as error:
         print(error.runs, end="\n\n", flush=True)
         raise
