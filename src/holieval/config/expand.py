@@ -176,9 +176,12 @@ class Expansion:
 
     def _must_write(self, spec: RunSpec, deployment: Deployment) -> bool:
         """Where no protocol fixes the method, a chat endpoint gets the one that it can run. The run's name shows it."""
-        is_free = spec.protocol == "default" and spec.adapter_spec.method == ADAPT_MULTIPLE_CHOICE_LETTERS
-        has_recipe = is_free and hasattr(SCENARIOS.get(spec.scenario_spec.class_name), "default_recipe")
-        return is_free and not has_recipe and self.models.only_writes(deployment)
+        return (
+            spec.protocol == "default"
+            and spec.adapter_spec.method == ADAPT_MULTIPLE_CHOICE_LETTERS
+            and not hasattr(SCENARIOS.get(spec.scenario_spec.class_name), "default_recipe")
+            and self.models.only_writes(deployment)
+        )
 
     def _name_of(self, deployment: Deployment, arguments: dict[str, str]) -> str:
         """The model's name, unless that would select another of its deployments."""

@@ -20,12 +20,7 @@ from holieval.protocols import default, helm
 
 Expander = Callable[[RunSpec, str], list[RunSpec]]
 
-_SCORING = (
-    methods.ADAPT_MULTIPLE_CHOICE_LETTERS,
-    methods.ADAPT_MULTIPLE_CHOICE_SEPARATE_ORIGINAL,
-    methods.ADAPT_MULTIPLE_CHOICE_SEPARATE_CALIBRATED,
-    methods.ADAPT_MULTIPLE_CHOICE_BLANK,
-)
+_SCORING = (methods.ADAPT_MULTIPLE_CHOICE_LETTERS, *methods.SEPARATE_METHODS, methods.ADAPT_MULTIPLE_CHOICE_BLANK)
 _FRACTIONS = ("top_p", "eval_fraction")
 _FROM_ZERO = ("max_train_instances", "temperature", "subsample_seed", "example_seed", *_FRACTIONS)
 

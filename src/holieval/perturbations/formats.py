@@ -15,7 +15,6 @@ from holieval.protocols import tool_use
 from holieval.registry import register
 
 _LABEL = re.compile(r"(?m)^([^\W\d]\w*):(?= ?\s*\Z)")
-_SEPARATE = (methods.ADAPT_MULTIPLE_CHOICE_SEPARATE_ORIGINAL, methods.ADAPT_MULTIPLE_CHOICE_SEPARATE_CALIBRATED)
 _UNLABELLED = (methods.ADAPT_CHAT, methods.ADAPT_LANGUAGE_MODELING, ADAPT_TIMED, tool_use.METHOD)
 
 
@@ -48,7 +47,10 @@ def _short(spec: AdapterSpec) -> AdapterSpec:
 
 
 def _labelled(spec: AdapterSpec) -> AdapterSpec:
-    if spec.method not in _SEPARATE or (spec.input_prefix + spec.input_suffix + spec.output_prefix).strip():
+    if (
+        spec.method not in methods.SEPARATE_METHODS
+        or (spec.input_prefix + spec.input_suffix + spec.output_prefix).strip()
+    ):
         return spec
     return replace(spec, input_prefix="Question: ", input_suffix="\n", output_prefix="Answer: ")
 

@@ -12,7 +12,6 @@ ChoiceMethod = Literal[
 ]
 JOINT: ChoiceMethod = "multiple_choice_joint"
 MATCH_NAMES = ["exact_match", "quasi_exact_match", "prefix_exact_match", "quasi_prefix_exact_match"]
-_SEPARATE = (spec.ADAPT_MULTIPLE_CHOICE_SEPARATE_ORIGINAL, spec.ADAPT_MULTIPLE_CHOICE_SEPARATE_CALIBRATED)
 _SCORES_OF_TEXT = {
     "classification": ["classification_macro_f1", "classification_micro_f1"],
     "stated_letter": ["chain_of_thought_correctness"],
@@ -96,8 +95,8 @@ def get_language_modeling_adapter_spec() -> AdapterSpec:
 
 
 def get_multiple_choice_separate_adapter_spec(method: str, empty_input: bool = False) -> AdapterSpec:
-    if method not in _SEPARATE:
-        raise unknown("separate method", method, _SEPARATE)
+    if method not in spec.SEPARATE_METHODS:
+        raise unknown("separate method", method, spec.SEPARATE_METHODS)
     return _bare(method, output_prefix="" if empty_input else " ")
 
 
@@ -113,7 +112,7 @@ def get_multiple_choice_adapter_spec(
     **fields: Any,
 ) -> AdapterSpec:
     """The separate methods score bare text: they drop the instructions, the nouns and the examples."""
-    if method in _SEPARATE:
+    if method in spec.SEPARATE_METHODS:
         return get_multiple_choice_separate_adapter_spec(method, empty_input)
     defaults: dict[str, Any] = {
         "input_prefix": _prefix(input_noun),
@@ -266,7 +265,7 @@ def get_language_modeling_metric_specs(names: list[str] | None = None) -> list[M
 
 def scores_of(metric: MetricSpec, method: str) -> list[str]:
     """Those of HELM's main metrics that one of the metrics above gives under a method."""
-    if method in _SEPARATE:
+    if method in spec.SEPARATE_METHODS:
         return ["exact_match"] if metric.class_name == "best_choice" else []
     if metric.class_name in ("match", "overlap") and method != spec.ADAPT_LANGUAGE_MODELING:
         return list(metric.args.get("names", ()))
