@@ -6,6 +6,7 @@ Names are imported on first use, so that `import holieval` and the command line 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from holieval.core.garbage import importing_libraries
 from holieval.core.version import VERSION
 
 __version__ = VERSION
@@ -140,7 +141,8 @@ def __getattr__(name: str) -> Any:
         return import_module(f"holieval.{name}")
     for module, names in _EXPORTS.items():
         if name in names:
-            return getattr(import_module(f"holieval.{module}"), name)
+            with importing_libraries():
+                return getattr(import_module(f"holieval.{module}"), name)
     raise AttributeError(f"module 'holieval' has no attribute {name!r}")
 
 

@@ -3,12 +3,14 @@
 import importlib
 import importlib.util
 import logging
+import os
 import pkgutil
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
+from types import ModuleType
 from typing import Any, Generic, TypeVar
 
 from holieval.errors import InputError, describe, unknown
@@ -104,15 +106,27 @@ def is_built_in(item: object) -> bool:
 
 def is_library_file(file: str) -> bool:
     """Whether a source file is Python's, holieval's or an installed package's, and so not the user's own."""
+    if file.startswith("<frozen") or not {"site-packages", "dist-packages"}.isdisjoint(Path(file).parts):
+        return True
+    return file.startswith((*_installed_folders(), f"{Path(__file__).parent}{os.sep}"))
+
+
+@cache
+def _installed_folders() -> tuple[str, ...]:
     import sysconfig
 
-    folders = [sysconfig.get_path(kind) for kind in ("stdlib", "purelib", "platlib")]
-    is_installed = any(Path(file).is_relative_to(folder) for folder in [*folders, str(Path(__file__).parent)])
-    return (
-        is_installed
-        or file.startswith("<frozen")
-        or not {"site-packages", "dist-packages"}.isdisjoint(Path(file).parts)
-    )
+    return tuple(sysconfig.get_path(kind) + os.sep for kind in ("stdlib", "purelib", "platlib"))
+
+
+def has_loaded_user_code() -> bool:
+    """Whether this process may have run a user's code: a file of theirs, a plug-in, or a task of lm-eval's."""
+    from importlib.metadata import entry_points
+
+    # `__main__` and its aliases are the command's own script.
+    packages = [module for name, module in list(sys.modules.items()) if "." not in name and not name.startswith("__")]
+    files = [vars(package).get("__file__") for package in packages if isinstance(package, ModuleType)]
+    has_own_file = any(file and not is_library_file(file) for file in files)
+    return has_own_file or "lm_eval" in sys.modules or bool(entry_points(group="holieval"))
 
 
 def register(name: str, *aliases: str) -> Callable[[type[T]], type[T]]:
@@ -186,16 +200,14 @@ def _import_file(path: Path) -> None:
 
 def _not_loaded(what: str, error: Exception, plugin: Path | None = None) -> InputError:
     """Names the last line of the user's own code that led to the error, or failing that of any module."""
-    import sysconfig
     import traceback
 
     frames = traceback.extract_tb(error.__traceback__)
     places = [(f.filename, f.lineno) for f in frames if not f.filename.startswith(("<", str(Path(__file__).parent)))]
     places += [(error.filename, error.lineno)] if isinstance(error, SyntaxError) and error.filename else []
     places = [place for place in places if place[0] != importlib.__file__]
-    installed = tuple(sysconfig.get_path(kind) for kind in ("stdlib", "purelib", "platlib"))
     where = ""
-    if places := [place for place in places if not place[0].startswith(installed)] or places:
+    if places := [place for place in places if not place[0].startswith(_installed_folders())] or places:
         file, line = places[-1]
         where = f" (line {line})" if plugin and file == str(plugin.resolve()) else f" ({file}, line {line})"
     lacking = error.name or "" if isinstance(error, ImportError) else ""

@@ -13,14 +13,18 @@ keeps its exit status.
 In `he.run`, SIGTERM raises `KeyboardInterrupt`, unless your program has a handler of its own.
 """
 
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 
 from holieval.cli.terminal import terminal
+from holieval.core.garbage import importing_libraries
 from holieval.core.signals import sigterm_as_interrupt
 from holieval.core.version import VERSION
 from holieval.errors import HolievalError, InputError, ModelError, is_debugging, is_out_of_memory, nearest, unknown
+from holieval.registry import has_loaded_user_code
 
 COMMANDS = {
     "run": ("run", "evaluate models (also: holieval-run)"),
@@ -47,8 +51,10 @@ _OUT_OF_MEMORY = "error: out of memory. Give the command more memory, or less da
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Runs a command, and returns its exit status."""
-    words = list(sys.argv[1:] if argv is None else argv)
+    """Runs a command, and returns its exit status. Without `argv` it is the command that started this process."""
+    if argv is None:
+        return _as_program(sys.argv[1:])
+    words = list(argv)
     with terminal() as stdout, sigterm_as_interrupt():
         status = _status(words)
         stdout.flush()
@@ -58,6 +64,16 @@ def main(argv: Sequence[str] | None = None) -> int:
             print(f"error: cannot write the output: {stdout.failure.strerror}. Send it elsewhere.", file=sys.stderr)
             return status or 1
         return status
+
+
+def _as_program(words: list[str]) -> int:
+    """Runs a command in a process that ends with it."""
+    status = main(words)
+    # Python would take over a second to search torch's objects for garbage as it exits, and to free them one by one.
+    # Only a user's code may depend on that, to close a file that it left open.
+    if "torch" in sys.modules and not has_loaded_user_code():
+        atexit.register(gc.freeze)
+    return status
 
 
 def _status(words: list[str]) -> int:
@@ -88,15 +104,15 @@ def _status(words: list[str]) -> int:
 
 
 def main_run() -> int:
-    return main(["run", *sys.argv[1:]])
+    return _as_program(["run", *sys.argv[1:]])
 
 
 def main_summarize() -> int:
-    return main(["summarize", *sys.argv[1:]])
+    return _as_program(["summarize", *sys.argv[1:]])
 
 
 def main_server() -> int:
-    return main(["serve", *sys.argv[1:]])
+    return _as_program(["serve", *sys.argv[1:]])
 
 
 def _dispatch(words: list[str]) -> int:
@@ -113,7 +129,8 @@ def _dispatch(words: list[str]) -> int:
         return 0 if words else 2
     if words[0] not in COMMANDS:
         raise _not_a_command(words[0])
-    module = import_module(f"holieval.cli.{COMMANDS[words[0]][0]}")
+    with importing_libraries():
+        module = import_module(f"holieval.cli.{COMMANDS[words[0]][0]}")
     return vars(module)[f"{words[0]}_command"](words[1:])
 
 

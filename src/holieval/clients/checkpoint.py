@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,8 @@ WEIGHTS = ("*.safetensors", "pytorch_model*.bin", "adapter_model.bin")
 MODEL_FILES = (*WEIGHTS, "*config.json", "*.index.json", "*.py")
 _TEMPLATE_FILES = ("chat_template*", "additional_chat_templates/*")
 TOKENIZER_FILES = ("*token*", "vocab*", "merges*", "*.model", *_TEMPLATE_FILES, "config.json", "*.py")
+# Files of a repository that transformers never reads for a PyTorch model: documents, and other frameworks' weights.
+_UNREAD = re.compile(r"^\.|^LICENSE|^NOTICE|\.(md|pdf|png|jpe?g|gif|h5|msgpack|ot|tflite|onnx|gguf|pth)$")
 _MODEL_FORMS = "Give the folder of a saved model, or an id such as openai-community/gpt2."
 HUB_ID = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*(@\S+)?")
 
@@ -43,6 +46,22 @@ class Checkpoint:
     def _files(self, patterns: tuple[str, ...]) -> set[Path]:
         return {file for pattern in patterns for file in self.folder.glob(pattern) if file.is_file()}
 
+    def is_downloaded(self) -> bool:
+        """Whether this is a Hub commit of which every file that transformers could want is on disk.
+
+        If so, loading need not ask the Hub for each of the files that a checkpoint may have, one after another.
+        """
+        if not self.commit or not any(self.folder.glob("model*.safetensors")):
+            return False
+        try:
+            names = _files_on_hub(self.source, self.commit)
+        except Exception:  # as when offline; transformers then does what it always does
+            return False
+        at_top = [name for name in names if "/" not in name or name.startswith("additional_chat_templates/")]
+        # Pickled weights are read only where there are no safetensors.
+        wanted = [name for name in at_top if not _UNREAD.search(name) and not name.startswith("pytorch_model")]
+        return all((self.folder / name).is_file() for name in wanted)
+
     def require_weights(self) -> None:
         if not self.commit and not any(any(self.folder.glob(pattern)) for pattern in WEIGHTS):
             kinds = " or ".join(WEIGHTS[:2])
@@ -65,6 +84,13 @@ class Checkpoint:
             return json.loads(path.read_bytes()) if path.is_file() else {}
         except ValueError as error:
             raise InputError(f"{path} is not valid JSON: {error}. Save the model again.") from error
+
+
+@cache
+def _files_on_hub(repository: str, commit: str) -> list[str]:
+    from huggingface_hub import list_repo_files
+
+    return list_repo_files(repository, revision=commit)
 
 
 @contextmanager

@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 
 from holieval.clients.memo import Memo
+from holieval.core.garbage import importing_libraries
 from holieval.errors import unknown
 from holieval.store.provenance import package_version
 
@@ -36,6 +37,7 @@ def choose_device(given: str | int | None, memo: Memo) -> str:
 
 
 def _ask_torch() -> str:
-    import torch
+    with importing_libraries():
+        import torch
 
     return "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"

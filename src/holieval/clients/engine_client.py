@@ -12,6 +12,7 @@ from holieval.clients.client import Client
 from holieval.clients.stops import cut_at_stop, stop_watcher, thought_closer
 from holieval.clients.tokenizer import HubTokenizer
 from holieval.core.encoding import encode_pairs, encode_prompts
+from holieval.core.garbage import importing_libraries
 from holieval.core.keywords import take_settings
 from holieval.core.request import Completion, GenerateRequest, Request, RequestResult, ScoreRequest, Token, num_samples
 from holieval.core.settings import LocalSettings
@@ -69,7 +70,8 @@ class EngineClient(Client):
     @property
     def engine(self) -> "Engine":
         if self._engine is None:
-            from holieval.engine.engine import Engine
+            with importing_libraries():
+                from holieval.engine.engine import Engine
 
             plain, reload = self.settings.engine == "plain", self.load_model if self.owns_model else None
             self._engine = Engine(self.load_model(), plain, self.settings.batch_size, reload=reload)

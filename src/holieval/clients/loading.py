@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from holieval.clients.checkpoint import Checkpoint
+from holieval.core.garbage import importing_libraries
 from holieval.errors import HolievalError, InputError, ModelError, describe, is_debugging
 
 log = logging.getLogger("holieval")
@@ -32,7 +33,8 @@ def reading(what: str, kind: type[HolievalError] = ModelError) -> Iterator[None]
 @contextmanager
 def _quiet_transformers() -> Iterator[None]:
     """Hides bars such as "Loading weights". The bars of downloads are the Hub's, and stay."""
-    from transformers.utils import logging as their_logging
+    with importing_libraries():
+        from transformers.utils import logging as their_logging
 
     verbosity = their_logging.get_verbosity()
     hook = their_logging.set_tqdm_hook(lambda make, arguments, options: make(*arguments, **options | {"disable": True}))
@@ -47,10 +49,12 @@ def _quiet_transformers() -> Iterator[None]:
 
 def load_tokenizer(checkpoint: Checkpoint, trust: bool) -> Any:
     with reading(f"the tokenizer of {checkpoint.source}", InputError):
-        from transformers import AutoTokenizer
+        with importing_libraries():
+            from transformers import AutoTokenizer
 
+        is_local = not trust and _tokenizer_is_downloaded(checkpoint)
         tokenizer = AutoTokenizer.from_pretrained(
-            checkpoint.source, revision=checkpoint.commit, trust_remote_code=trust
+            checkpoint.source, revision=checkpoint.commit, trust_remote_code=trust, local_files_only=is_local
         )
     # Given only a config.json, transformers builds an empty tokenizer rather than fail.
     if len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
@@ -59,6 +63,16 @@ def load_tokenizer(checkpoint: Checkpoint, trust: bool) -> Any:
         )
     tokenizer.chat_template = tokenizer.chat_template or _processor_template(checkpoint)
     return tokenizer
+
+
+def _tokenizer_is_downloaded(checkpoint: Checkpoint) -> bool:
+    """Whether transformers would build the same tokenizer without asking the Hub.
+
+    Without a tokenizer.json it goes by the Hub's list of files, and for Mistral's mended pattern by the Hub's tags.
+    """
+    if not (checkpoint.folder / "tokenizer.json").is_file() or not checkpoint.is_downloaded():
+        return False
+    return not checkpoint.read("tokenizer_config.json").get("fix_mistral_regex")
 
 
 def _processor_template(checkpoint: Checkpoint) -> str | None:
@@ -75,7 +89,8 @@ def _processor_template(checkpoint: Checkpoint) -> str | None:
 
 def load_config(checkpoint: Checkpoint, trust: bool) -> Any:
     with reading(f"the config of {checkpoint.source}", InputError):
-        from transformers import AutoConfig
+        with importing_libraries():
+            from transformers import AutoConfig
 
         return AutoConfig.from_pretrained(checkpoint.source, revision=checkpoint.commit, trust_remote_code=trust)
 
@@ -97,8 +112,9 @@ def traits(config: Any, tokenizer: Any) -> dict[str, Any]:
 def load_model(base: Checkpoint, adapter: Checkpoint | None, device: str, dtype: str, options: dict[str, Any]) -> Any:
     """The model on its device, with any adapter. `options` go to `from_pretrained`."""
     with reading(f"the model {base.source}"):
-        import torch
-        import transformers
+        with importing_libraries():
+            import torch
+            import transformers.modeling_utils
 
         config = load_config(base, options["trust_remote_code"])
         if "thinker_config" in config.sub_configs:  # the rest of Qwen's Omni models only turns the text into speech
@@ -111,6 +127,8 @@ def load_model(base: Checkpoint, adapter: Checkpoint | None, device: str, dtype:
             options["device_map"] = _placement(auto, config, device, options)
         if isinstance(quantization := options.get("quantization_config"), dict) and "quant_method" not in quantization:
             options["quantization_config"] = transformers.BitsAndBytesConfig(**quantization)
+        # A model's own code may come from another repository.
+        options["local_files_only"] = not options["trust_remote_code"] and base.is_downloaded()
         model, report = auto.from_pretrained(base.source, revision=base.commit, output_loading_info=True, **options)
     if missing := sorted(report["missing_keys"]):
         raise ModelError(
@@ -141,7 +159,8 @@ def auto_class(config: Any) -> Any:
 
 
 def check_device(device: str) -> None:
-    import torch
+    with importing_libraries():
+        import torch
 
     place = torch.device(device)
     if place.type != "cpu" and (place.index or 0) >= getattr(torch, place.type).device_count():
@@ -152,14 +171,13 @@ def _placement(auto: Any, config: Any, device: str, options: dict[str, Any]) -> 
     """The device map: one device if the weights leave room to work there, else `auto`, with `max_memory` set."""
     import psutil
     import torch
-    from accelerate import init_empty_weights
 
     place = torch.device(device)
     if "max_memory" in options:
         return "auto"
     if place.index is not None or place.type not in ("cpu", "cuda"):
         return device
-    with init_empty_weights():
+    with torch.device("meta"):
         skeleton = auto.from_config(config, trust_remote_code=options["trust_remote_code"])
     skeleton.tie_weights()
     dtype = (config.dtype or torch.float32) if options["dtype"] == "auto" else options["dtype"]

@@ -1,6 +1,7 @@
 """Keeps Python's garbage collector out of the stages that only build objects."""
 
 import gc
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -17,3 +18,24 @@ def rare_collection() -> Iterator[None]:
         yield
     finally:
         gc.set_threshold(*before)
+
+
+@contextmanager
+def importing_libraries() -> Iterator[None]:
+    """A block of imports, whose objects go straight to the oldest generation without being searched for garbage.
+
+    torch and transformers make half a million objects that last as long as the process. Searching those again and
+    again as they come would take a fifth of the time.
+    """
+    modules_before = len(sys.modules)
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        # Unfreezing would also undo a freeze of the program's own. Python 3.12 starts with a few hundred frozen.
+        if len(sys.modules) > modules_before and gc.get_freeze_count() < 1000:
+            gc.freeze()
+            gc.unfreeze()
+        if was_enabled:
+            gc.enable()
