@@ -4,9 +4,8 @@ import math
 
 import pytest
 
-from holieval.core.plain import digest
+from holieval.core.plain import compact_json, digest
 from holieval.core.request import ScoreRequest
-from holieval.store.files import compact_json
 
 TEXTS = ["", 'a "b" \\ \n\x7f', "é \u2028 😀", "half \ud800"]
 

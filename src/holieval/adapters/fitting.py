@@ -11,6 +11,7 @@ from typing import Any
 from holieval.adapters.prompt import Prompt, as_messages, as_plain_text, as_text, without_system_turns
 from holieval.adapters.tool_formats import ToolFormat, choose_format
 from holieval.core.encoding import encode_pairs, encode_prompts
+from holieval.core.frozen import quick_init
 from holieval.core.instance import Instance, Message
 from holieval.core.request import GenerateRequest, Ids, Request, RequestState, ScoreRequest, count_tokens
 from holieval.core.spec import AdapterSpec
@@ -24,6 +25,7 @@ _SYSTEM_PROBE = "Xq7SystemProbe"
 _ROOM_STEP = 128
 
 
+@quick_init
 @dataclass(frozen=True)
 class Draft:
     """A request before it is fitted: either an `answer` to score, or the settings to `generate` with."""

@@ -17,10 +17,12 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from holieval.core.frozen import quick_init
 from holieval.core.instance import Message
 from holieval.core.spec import AdapterSpec
 
 
+@quick_init
 @dataclass(frozen=True, slots=True)
 class Block:
     """An instance as the model sees it: all that comes before the output prefix, and the output."""
@@ -29,6 +31,7 @@ class Block:
     answer: str = ""
 
 
+@quick_init
 @dataclass(frozen=True, slots=True)
 class Prompt:
     """A question with its examples, before they are joined."""

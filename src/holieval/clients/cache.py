@@ -30,10 +30,10 @@ from pathlib import Path
 from typing import Any
 
 from holieval.clients.client import Client
-from holieval.core.plain import digest, to_plain
-from holieval.core.request import Request, RequestResult
+from holieval.core.plain import compact_json, digest
+from holieval.core.request import Request, RequestResult, result_json
 from holieval.errors import StoreError
-from holieval.store.files import compact_json, parse_result
+from holieval.store.files import parse_result
 
 log = logging.getLogger("holieval")
 
@@ -85,8 +85,9 @@ class RequestCache:
 
         logging.getLogger("sqlitedict").setLevel(logging.CRITICAL)  # it logs a traceback for what it then raises
         options = {"journal_mode": "WAL", "encode": json.dumps, "decode": json.loads, "outer_stack": False}
-        label = {"model": model, "saved": int(time.time())}
-        rows = [(key, compact_json(to_plain(result) | label)) for key, result in results.items()]
+        label = compact_json({"model": model, "saved": int(time.time())})
+        # The label's fields join those of each result. SQLite is quickest at keys that come in their order.
+        rows = [(key, f"{result_json(results[key])[:-1]},{label[1:]}") for key in sorted(results)]
         with self._guard(), self._open(), SqliteDict(str(self.path), _TABLE, **options) as table:
             table.conn.execute("BEGIN")
             # `update` would pass each row to sqlitedict's thread by itself, which takes longer than writing it.

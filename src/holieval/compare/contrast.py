@@ -10,8 +10,9 @@ import numpy as np
 from holieval.compare.stopping import stopping_rule
 from holieval.core.score_info import Better
 from holieval.errors import HolievalError
-from holieval.metrics.choice import NORMALISATIONS, ScoredChoice
+from holieval.metrics.choice import NORMALISATIONS
 from holieval.metrics.flat import PRIMARY
+from holieval.metrics.metric import ScoredChoice
 from holieval.results.code import other_code
 from holieval.results.instances import InstanceKey, InstanceScores, Line, NotComparable, RunInstances
 from holieval.results.score import Score

@@ -39,3 +39,14 @@ def importing_libraries() -> Iterator[None]:
             gc.unfreeze()
         if was_enabled:
             gc.enable()
+
+
+@contextmanager
+def rare_full_collection() -> Iterator[None]:
+    """Makes only those collections rare that visit every object. A model's short-lived cycles are freed as usual."""
+    young, middle, old = gc.get_threshold()
+    gc.set_threshold(young, middle, 1000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(young, middle, old)

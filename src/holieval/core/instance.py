@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import Any
 
+from holieval.core.frozen import quick_init
 from holieval.core.stat import PerturbationDescription
 from holieval.errors import DataError
 
@@ -20,6 +21,7 @@ PLANTED = "planted_answer"
 Message = dict[str, Any]
 
 
+@quick_init
 @dataclass(frozen=True)
 class Input:
     """What an instance asks: a text, or the messages of a chat."""
@@ -42,6 +44,7 @@ class PassageQuestionInput(Input):
         super().__init__(f"{passage_prefix}{passage}{separator}{question_prefix}{question}")
 
 
+@quick_init
 @dataclass(frozen=True, slots=True)
 class Output:
     """The text of a possible answer."""
@@ -49,6 +52,7 @@ class Output:
     text: str = ""
 
 
+@quick_init
 @dataclass(frozen=True, slots=True)
 class Reference:
     """A possible output, right or wrong."""
@@ -61,6 +65,7 @@ class Reference:
         return CORRECT_TAG in self.tags
 
 
+@quick_init
 @dataclass(frozen=True, eq=False)
 class Instance:
     """One question, with its references.

@@ -4,7 +4,7 @@ import dataclasses
 import hashlib
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from typing import Any
 
@@ -14,28 +14,40 @@ UNSAVED = {"saved": False}
 """Field metadata for what can be derived again and would swell the files."""
 
 
-@cache
-def _saved_fields(cls: type) -> list[str] | None:
-    if not dataclasses.is_dataclass(cls):
-        return None
-    return [field.name for field in dataclasses.fields(cls) if field.metadata.get("saved", True)]
-
-
 def to_plain(value: Any) -> Any:
     """Dicts, lists and scalars only. As in HELM's files, a field that is None is left out."""
-    kind: Any = type(value)
-    if kind in _SCALARS:
-        return value
-    if kind is list:
-        return [item if type(item) in _SCALARS else to_plain(item) for item in value]
-    if (names := _saved_fields(kind)) is not None:
-        record = {}
-        for name in names:  # much of a large run's time is spent here, so scalars get no call
-            if (item := getattr(value, name)) is not None:
-                record[name] = item if type(item) in _SCALARS else to_plain(item)
-        return record
-    if isinstance(value, (list, tuple)):
-        return [to_plain(item) for item in value]
+    return _converter(type(value))(value)
+
+
+def _new_converter(cls: type) -> Callable[[Any], Any]:
+    """The function that makes values of this type plain."""
+    if cls in _SCALARS:
+        return lambda value: value
+    if dataclasses.is_dataclass(cls):
+        return _dataclass_converter(cls)
+    return _plain_list if issubclass(cls, list | tuple) else _plain_other
+
+
+_converter: Callable[[type], Callable[[Any], Any]] = cache(_new_converter)
+
+
+def _dataclass_converter(cls: type) -> Callable[[Any], dict[str, Any]]:
+    """A function with a line for each saved field. Large runs spend much time here, and a loop takes twice as long."""
+    lines = ["def convert(value):", "record = {}"]
+    for field in dataclasses.fields(cls):
+        if field.metadata.get("saved", True):
+            plain = "item if type(item) in scalars else converter(type(item))(item)"
+            lines.append(f"if (item := value.{field.name}) is not None: record[{field.name!r}] = {plain}")
+    names: dict[str, Any] = {"scalars": _SCALARS, "converter": _converter}
+    exec("\n    ".join([*lines, "return record"]), names)
+    return names["convert"]
+
+
+def _plain_list(items: Iterable[Any]) -> list[Any]:
+    return [item if type(item) in _SCALARS else _converter(type(item))(item) for item in items]
+
+
+def _plain_other(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {str(key): to_plain(item) for key, item in value.items()}
     if isinstance(value, set | frozenset):
@@ -43,6 +55,16 @@ def to_plain(value: Any) -> Any:
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     return value.tolist() if hasattr(value, "tolist") else str(value)
+
+
+def compact_json(value: Any) -> str:
+    """ASCII JSON without spaces, for the large files. pydantic's encoder takes a third of the time of Python's."""
+    import pydantic_core
+
+    try:
+        return pydantic_core.to_json(value, ensure_ascii=True, inf_nan_mode="constants").decode()
+    except pydantic_core.PydanticSerializationError:  # half of a surrogate pair, which only Python's escapes
+        return json.dumps(value, separators=(",", ":"))
 
 
 def digest(value: Any) -> str:

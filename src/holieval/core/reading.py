@@ -4,10 +4,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from holieval.core.frozen import quick_init
+
 _AMOUNTS = ("seconds", "prompt_tokens", "output_tokens", "cpu_seconds", "gpu_seconds", "joules", "co2_grams")
 _PEAKS = ("peak_host_bytes", "peak_gpu_bytes")
 
 
+@quick_init
 @dataclass(frozen=True, slots=True)
 class Reading:
     """A measurement of the machine's use. What is not known, or does not apply, is None."""

@@ -5,12 +5,14 @@ import json
 import math
 from array import array
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, lru_cache
+from operator import attrgetter
 from typing import Any, Literal
 
+from holieval.core.frozen import quick_init
 from holieval.core.instance import Instance, Message
-from holieval.core.plain import UNSAVED, digest
+from holieval.core.plain import UNSAVED, compact_json, digest, to_plain
 from holieval.core.reading import Reading
 
 Ids = Sequence[int]
@@ -29,6 +31,7 @@ def _hash_of_context(context: str) -> "hashlib._Hash":
     return hashlib.sha256(f'{{"context": {json.dumps(context)}, "continuation": '.encode())
 
 
+@quick_init
 @dataclass(frozen=True)
 class ScoreRequest:
     """A request for the log-probability of `continuation` after `context`.
@@ -56,6 +59,7 @@ class ScoreRequest:
         return _digest(self, self.context_ids, self.continuation_ids, of_fields=fields.hexdigest())
 
 
+@quick_init
 @dataclass(frozen=True)
 class GenerateRequest:
     """A request to continue `prompt`. For a conversation, `messages` is set and `prompt` is its rendering."""
@@ -172,6 +176,7 @@ def num_samples(request: Request) -> int:
     return request.num_completions if isinstance(request, GenerateRequest) and request.temperature > 0 else 1
 
 
+@quick_init
 @dataclass(frozen=True, slots=True)
 class Token:
     """One token of a completion, with its log-probability if that is known."""
@@ -190,6 +195,7 @@ class ToolCall:
     id: str | None = None
 
 
+@quick_init
 @dataclass(frozen=True, slots=True)
 class Completion:
     """A generated text, or a scored continuation. What a client does not know is None."""
@@ -213,6 +219,7 @@ class Completion:
         return self.reasoning is not None and not self.text.strip() and not self.tool_calls
 
 
+@quick_init
 @dataclass(frozen=True, slots=True)
 class Measures:
     """What a request used and how long its parts took, in seconds. What a client does not know is None."""
@@ -260,7 +267,8 @@ class Served:
         return f"{name} ({details})" if details else name
 
 
-@dataclass(frozen=True, slots=True)
+@quick_init
+@dataclass(frozen=True)
 class RequestResult:
     """The completions, or the error that prevented them. A failed request is never scored or cached."""
 
@@ -284,9 +292,18 @@ class RequestResult:
     @property
     def has_content(self) -> bool:
         """Whether this saved result is usable, so that its request need not be sent again."""
-        if any(completion.logprob == -math.inf for completion in self.completions):
+        if -math.inf in [completion.logprob for completion in self.completions]:
             return False  # it may come from an overflow, so it is asked again
         return self.success and bool(self.completions or self.embedding)
+
+    @cached_property
+    def _json(self) -> str:
+        return compact_json(to_plain(self))
+
+
+def result_json(result: RequestResult) -> str:
+    """The result as a JSON object. It is encoded once, for the journal, the cache and scenario_state.json."""
+    return result._json
 
 
 CallError = Literal["malformed", "unknown_tool", "invalid_arguments", "exception", "timeout"]
@@ -337,6 +354,7 @@ class ToolTurn:
         return [reply, *results]
 
 
+@quick_init
 @dataclass(frozen=True, slots=True)
 class RequestState:
     """A request, where it came from and, in time, its result."""
@@ -374,3 +392,16 @@ class RequestState:
         """The result's completions, with the likeliest first."""
         completions = self.result.completions if self.result else []
         return sorted(completions, key=lambda c: -(c.logprob or 0.0)) if len(completions) > 1 else completions
+
+
+_values_of_state = attrgetter(*(each.name for each in fields(RequestState)))
+_RESULT_POSITION = [each.name for each in fields(RequestState)].index("result")
+
+
+def with_result(state: RequestState, result: RequestResult) -> RequestState:
+    """`replace(state, result=result)`, in a third of the time."""
+    if type(state) is not RequestState:  # a subclass may have more fields
+        return replace(state, result=result)
+    values = list(_values_of_state(state))
+    values[_RESULT_POSITION] = result
+    return RequestState(*values)

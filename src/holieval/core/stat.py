@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+from holieval.core.frozen import quick_init
 from holieval.core.plain import to_plain
 
 
@@ -37,6 +38,7 @@ class PerturbationDescription:
         return [kind for kind, counts in (("robustness", self.robustness), ("fairness", self.fairness)) if counts]
 
 
+@quick_init
 @dataclass(frozen=True)
 class MetricName:
     name: str
@@ -60,8 +62,10 @@ class Stat:
             self.count += 1
             self.sum += value
             self.sum_squared += value * value
-            self.min = value if self.min is None else min(self.min, value)
-            self.max = value if self.max is None else max(self.max, value)
+            if self.min is None or value < self.min:
+                self.min = value
+            if self.max is None or value > self.max:
+                self.max = value
         return self
 
     @property

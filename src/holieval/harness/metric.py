@@ -23,8 +23,7 @@ from holieval.harness.index import find_definition
 from holieval.harness.loading import helper_modules, task_for_scoring
 from holieval.harness.saved_values import from_saved, to_saved
 from holieval.harness.surroundings import check_sandboxed, scoring
-from holieval.metrics.choice import scored_choices
-from holieval.metrics.metric import Attempt, Columns, Metric, Scores
+from holieval.metrics.metric import Attempt, Columns, Metric, Scores, scored_choices
 from holieval.metrics.sandbox import Sandbox
 from holieval.registry import register
 

@@ -6,8 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 
 from holieval.core.score_info import ScoreInfo, share
-from holieval.metrics.choice import scored_choices
-from holieval.metrics.metric import Attempt, Columns, Metric
+from holieval.metrics.metric import Attempt, Columns, Metric, scored_choices
 from holieval.registry import register
 from holieval.stats.intervals import Floats, Indices
 

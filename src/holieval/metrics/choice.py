@@ -5,48 +5,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from holieval.core.request import RequestState, ScoreRequest
+from holieval.core.request import RequestState
 from holieval.core.score_info import ScoreInfo, accuracy
 from holieval.core.spec import WRITING_METHODS, AdapterSpec
 from holieval.errors import HolievalError, unknown
-from holieval.metrics.metric import Attempt, Columns, Metric, Scores
+from holieval.metrics.metric import Attempt, Columns, Metric, ScoredChoice, Scores, scored_choices
 from holieval.metrics.perplexity import exp
 from holieval.registry import register
-
-
-@dataclass(frozen=True)
-class ScoredChoice:
-    text: str
-    continuation: str
-    """What was scored: the text after its delimiter, or its letter."""
-    is_correct: bool
-    logprob: float
-    num_tokens: int | None
-    is_greedy: bool | None
-    unconditional_logprob: float | None
-
-
-def scored_choices(attempt: Attempt) -> list[ScoredChoice]:
-    """Each choice of an attempt, with its log-probability."""
-    neutral = {s.reference_index: s.completions[0].logprob for s in attempt.states if s.request_mode == "calibration"}
-    choices = []
-    for state in attempt.states:
-        if state.request_mode == "original" and state.reference_index is not None:
-            reference, scored = attempt.instance.references[state.reference_index], state.completions[0]
-            assert isinstance(state.request, ScoreRequest) and scored.logprob is not None
-            tokens = scored.tokens or state.request.continuation_ids
-            choices.append(
-                ScoredChoice(
-                    reference.output.text,
-                    state.request.continuation,
-                    reference.is_correct,
-                    scored.logprob,
-                    state.num_choice_tokens or (len(tokens) if tokens else None),
-                    scored.is_greedy,
-                    neutral.get(state.reference_index),
-                )
-            )
-    return choices
 
 
 def _per(choice: ScoredChoice, length: int | None) -> float:

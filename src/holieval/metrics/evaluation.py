@@ -4,11 +4,13 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
+from holieval.core.frozen import quick_init
 from holieval.core.plain import to_plain
 from holieval.core.request import GenerateRequest, RequestState, ScoreRequest
 from holieval.core.score_info import SHARE, ScoreInfo
@@ -16,9 +18,8 @@ from holieval.core.served import is_outdated, latest_models
 from holieval.core.spec import MetricSpec, RunSpec
 from holieval.errors import HolievalError, describe, reported_as
 from holieval.metrics.calibration import Calibration
-from holieval.metrics.choice import ScoredChoice
 from holieval.metrics.copies import Clusters
-from holieval.metrics.metric import Attempt, Metric, attempts, create_metric, declarations, queries
+from holieval.metrics.metric import Attempt, Metric, ScoredChoice, attempts, create_metric, declarations, queries
 from holieval.metrics.usage import shortfall, usage_of
 from holieval.stats.intervals import Floats
 
@@ -36,13 +37,14 @@ _REPLACED = (
 )
 
 
+@quick_init
 @dataclass(frozen=True, slots=True)
 class Scored:
     """An attempt's scores, each a list of observations that is empty where the score is unknown."""
 
     attempt: Attempt
     scores: Values = field(default_factory=dict)
-    usage: Values = field(default_factory=dict)
+    usage: dict[str, Sequence[float]] = field(default_factory=dict)
     error: str | None = None
 
     def chosen(self, choices: Sequence[ScoredChoice]) -> ScoredChoice:
@@ -67,7 +69,6 @@ class Evaluation:
         self.details: set[str] = set()
         self._asking = [metric for metric in self.metrics if metric.helpers()]
         self._latest_models = latest_models(states)
-        self._last_usage: Values = {}
         self._shortfalls: dict[int, tuple[Attempt, str | None]] = {}
         self._fullest: list[Values] = [{} for _ in self.metrics]
         """For each metric, the most scores that it gave one attempt. They show the order of its names."""
@@ -167,23 +168,27 @@ class Evaluation:
 
     def _score(self, attempt: Attempt) -> Scored:
         if self.is_dry:
-            return Scored(attempt, usage=self._usage(attempt))
+            return Scored(attempt, usage=usage_of(attempt))
+        is_answered = True
         for state in (*attempt.states, *attempt.helper_states):
-            if state.result and state.result.error is not None:
+            if state.result is None:
+                is_answered = False
+            elif state.result.error is not None:
                 return Scored(attempt, error=state.result.error)
-            if state.result and is_outdated(state.result, latest := self._latest_models.get(state.helper)):
+            elif state.result.served and is_outdated(state.result, latest := self._latest_models.get(state.helper)):
                 return Scored(attempt, error=_REPLACED.format(state.result.served, latest))
-        if not attempt.is_answered or queries(self._asking, attempt).keys() - attempt.answers.keys():
+        if not is_answered or (self._asking and queries(self._asking, attempt).keys() - attempt.answers.keys()):
             return Scored(attempt, error=UNSENT)
         if _has_no_possible_choice(attempt):
             return Scored(attempt, error="the model gave every choice the log-probability minus infinity")
         scores: Values = {}
         for position, metric in enumerate(self.metrics):
             observed = _observations(metric, attempt)
-            self._fullest[position] = max(self._fullest[position], observed, key=len)
+            if len(observed) > len(self._fullest[position]):
+                self._fullest[position] = observed
             self.details |= metric.details & observed.keys()
-            scores |= self._without_clashes(observed, scores)
-        return Scored(attempt, scores, self._usage(attempt))
+            scores |= observed if scores.keys().isdisjoint(observed) else self._without_clashes(observed, scores)
+        return Scored(attempt, scores, usage_of(attempt))
 
     def _without_clashes(self, observed: Values, earlier: Values) -> Values:
         """A metric's scores, without those that would replace the primary score or the working values behind it."""
@@ -192,13 +197,6 @@ class Evaluation:
             return observed
         kept = {name for name in earlier if name == primary or name in self.details}
         return {name: values for name, values in observed.items() if name not in kept}
-
-    def _usage(self, attempt: Attempt) -> Values:
-        """The attempt's usage. Lists that equal the last attempt's are shared, which saves a tenth of the memory."""
-        before = self._last_usage
-        found = usage_of(attempt).items()
-        self._last_usage = {name: before[name] if before.get(name) == values else values for name, values in found}
-        return self._last_usage
 
 
 def _has_no_possible_choice(attempt: Attempt) -> bool:
@@ -221,7 +219,7 @@ def column(rows: Sequence[Scored], name: str) -> Floats:
 
 
 def _names(rows: Sequence[Scored]) -> list[str]:
-    return list(dict.fromkeys(name for row in rows for name in row.scores))
+    return list(dict.fromkeys(chain.from_iterable(row.scores for row in rows)))
 
 
 def columns(rows: Sequence[Scored]) -> dict[str, Floats]:
@@ -263,12 +261,12 @@ def _observations(metric: Metric, attempt: Attempt) -> Values:
 
 
 def _as_list(name: str, value: Any) -> list[float]:
+    if type(value) is int or (type(value) is float and not math.isnan(value)):
+        return [value]
     if isinstance(value, list | tuple):
         return [number for item in value for number in _as_list(name, item)]
     if value is None:
         return []
-    if type(value) is int:
-        return [value]
     if not isinstance(value, Real | np.bool_) or math.isnan(value):
         raise TypeError(f"its score {name} is {value!r}, where a number or None belongs")
     return [float(value)]

@@ -3,8 +3,8 @@
 import math
 
 from holieval.core.score_info import ScoreInfo
-from holieval.metrics.choice import OfChoices, scored_choices
-from holieval.metrics.metric import Attempt, Scores
+from holieval.metrics.choice import OfChoices
+from holieval.metrics.metric import Attempt, Scores, scored_choices
 from holieval.registry import register
 
 

@@ -4,11 +4,12 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 from holieval.core.grouping import grouped
 from holieval.core.instance import Instance
-from holieval.core.plain import to_plain
+from holieval.core.plain import compact_json, to_plain
 from holieval.core.stat import MetricName, PerturbationDescription, Stat
 from holieval.metrics.evaluation import Evaluation, Scored, aggregate, columns, figures
 from holieval.metrics.flat import WORST_CASES
@@ -95,34 +96,36 @@ def _all_figures(evaluation: Evaluation, rows: Sequence[Scored]) -> _Found:
     yield "num_instances", len({row.attempt.instance for row in rows})
 
 
-def per_instance_stats(evaluation: Evaluation, as_json: Callable[[Any], str]) -> Iterator[str]:
+def per_instance_stats(evaluation: Evaluation) -> Iterator[str]:
     """The JSON of each item of per_instance_stats.json."""
-    # Most stats repeat from one instance to the next, and building and encoding them is most of the work.
-    texts: dict[tuple[Any, ...], str] = {}
-    kinds: dict[tuple[Any, ...], int] = {}
+    encoders: dict[tuple[Any, ...], Callable[..., str]] = {}
     for row in evaluation.answered:
-        instance, stats = row.attempt.instance, []
+        instance = row.attempt.instance
         context = (instance.split, instance.sub_split, instance.perturbation)
-        kind = kinds.setdefault(context, len(kinds))
-        if len(texts) > _MOST_RECORDS:
-            texts.clear()
-        for name, values in (row.usage | row.scores).items():
-            key = (name, kind, *values)
-            if key not in texts:
-                if name in evaluation.beside_names or not all(map(math.isfinite, values)):
-                    continue
-                texts[key] = as_json(_stat(MetricName(name, *context), values).to_json())
-            stats.append(texts[key])
-        about = {
-            "instance_id": instance.id,
-            **({"perturbation": to_plain(instance.perturbation)} if instance.perturbation else {}),
-            "train_trial_index": row.attempt.states[0].train_trial_index,
-        }
-        yield f'{as_json(about).removesuffix("}")},"stats":[{",".join(stats)}]}}'
+        if context not in encoders:
+            encoders[context] = _stat_encoder(context, evaluation.beside_names)
+        encode = encoders[context]
+        stats = [text for name, values in (row.usage | row.scores).items() if (text := encode(name, *values))]
+        about: dict[str, Any] = {"instance_id": instance.id}
+        if instance.perturbation:
+            about["perturbation"] = to_plain(instance.perturbation)
+        about["train_trial_index"] = row.attempt.states[0].train_trial_index
+        yield f'{compact_json(about)[:-1]},"stats":[{",".join(stats)}]}}'
 
 
-def _stat(name: MetricName, values: Sequence[float]) -> Stat:
-    stat = Stat(name)
-    for value in values:
-        stat.add(value)
-    return stat
+def _stat_encoder(context: tuple[Any, ...], left_out: set[str]) -> Callable[..., str]:
+    """A function from a name and its values to the JSON of their stat, or to "" if that is not saved.
+
+    It remembers its answers, since most stats repeat from one instance to the next.
+    """
+
+    @lru_cache(_MOST_RECORDS)
+    def encode(name: str, *values: float) -> str:
+        if name in left_out or not all(map(math.isfinite, values)):
+            return ""
+        stat = Stat(MetricName(name, *context))
+        for value in values:
+            stat.add(value)
+        return compact_json(stat.to_json())
+
+    return encode

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
+from holieval.core.frozen import quick_init
 from holieval.core.instance import Instance
 from holieval.core.request import Completion, Helper, Query, RequestResult, RequestState, ScoreRequest
 from holieval.core.score_info import ScoreInfo
@@ -22,6 +24,22 @@ Columns = Mapping[str, "Floats"]
 """Each score over all instances. A list counts as its sum, and an unknown as NaN."""
 
 
+@quick_init
+@dataclass(frozen=True, slots=True)
+class ScoredChoice:
+    """One of a question's choices, with the log-probability that the model gave it."""
+
+    text: str
+    continuation: str
+    """What was scored: the text after its delimiter, or its letter."""
+    is_correct: bool
+    logprob: float
+    num_tokens: int | None
+    is_greedy: bool | None
+    unconditional_logprob: float | None
+
+
+@quick_init
 @dataclass(frozen=True)
 class Attempt:
     """One instance in one trial: its requests, all with their results."""
@@ -59,6 +77,33 @@ class Attempt:
     @property
     def expected(self) -> list[str]:
         return [reference.output.text for reference in self.instance.all_correct_references]
+
+    @cached_property
+    def _choices(self) -> list[ScoredChoice]:
+        neutral = {s.reference_index: s.completions[0].logprob for s in self.states if s.request_mode == "calibration"}
+        choices = []
+        for state in self.states:
+            if state.request_mode == "original" and state.reference_index is not None:
+                reference, scored = self.instance.references[state.reference_index], state.completions[0]
+                assert isinstance(state.request, ScoreRequest) and scored.logprob is not None
+                tokens = scored.tokens or state.request.continuation_ids
+                choices.append(
+                    ScoredChoice(
+                        reference.output.text,
+                        state.request.continuation,
+                        reference.is_correct,
+                        scored.logprob,
+                        state.num_choice_tokens or (len(tokens) if tokens else None),
+                        scored.is_greedy,
+                        neutral.get(state.reference_index),
+                    )
+                )
+        return choices
+
+
+def scored_choices(attempt: Attempt) -> list[ScoredChoice]:
+    """Each choice of an attempt, with its log-probability. Several metrics ask, so the attempt keeps them."""
+    return attempt._choices
 
 
 class Metric:

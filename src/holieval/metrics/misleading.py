@@ -17,11 +17,11 @@ import numpy as np
 
 from holieval.core.instance import PLANTED
 from holieval.core.score_info import ScoreInfo, share
-from holieval.metrics.choice import scored_choices
 from holieval.metrics.evaluation import Scored
 from holieval.metrics.flat import ScoreKey
 from holieval.metrics.grid import ScoreGrid, largest
 from holieval.metrics.matching import predictions
+from holieval.metrics.metric import scored_choices
 from holieval.stats.intervals import Estimate, wilson
 
 MISLEADING_SCORES = (

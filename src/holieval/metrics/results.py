@@ -36,10 +36,9 @@ from holieval.core.conversation import transcript
 from holieval.core.plain import to_plain
 from holieval.core.request import GenerateRequest, RequestState, ScoreRequest
 from holieval.errors import HolievalError
-from holieval.metrics.choice import scored_choices
 from holieval.metrics.evaluation import Evaluation, Scored
 from holieval.metrics.judge import Judge
-from holieval.metrics.metric import Attempt
+from holieval.metrics.metric import Attempt, scored_choices
 
 
 def result_lines(evaluation: Evaluation, primary: str | None) -> Iterator[dict[str, Any]]:

@@ -83,10 +83,11 @@ def sliced(grid: ScoreGrid, shown: Sequence[str]) -> tuple[dict[ScoreKey, Estima
             found[ScoreKey(name, "group_gap")] = Estimate(float(np.ptp([estimate.value for estimate in each])))
         elif len(each) > 1:
             found[ScoreKey(name, "group_gap")] = gap(each)
-    if len(splits := _parts([[{"split": each.split}] for each in instances])) > 1:
-        add(splits, shown)
-    trials = _parts([[{"trial": row.attempt.states[0].train_trial_index}] for row in grid.rows])
-    if len(trials) > 1:
+    if len({each.split for each in instances}) > 1:
+        add(_parts([[{"split": each.split}] for each in instances]), shown)
+    trial_of_rows = [row.attempt.states[0].train_trial_index for row in grid.rows]
+    if len(set(trial_of_rows)) > 1:
+        trials = _parts([[{"trial": trial}] for trial in trial_of_rows])
         add(trials, shown)
         found |= _over_trials(grid, list(trials.values()), shown)
     return found, sizes
@@ -106,6 +107,8 @@ def _parts(slices: Sequence[Sequence[Mapping[str, object]]]) -> dict[Slice, list
     """The rows of each slice, by its label. Slices of one kind come together, numbers in their order."""
     parts, order = defaultdict(list), {}
     for position, own in enumerate(slices):
+        if not own:
+            continue
         for label, each in {tuple((str(k), f"{v}") for k, v in each.items()): each for each in own if each}.items():
             parts[label].append(position)
             values = [(0, v, "") if isinstance(v, int | float) else (1, 0, str(v)) for v in each.values()]

@@ -157,7 +157,8 @@ def _counts(evaluation: Evaluation) -> dict[str, float | None]:
         "n_truncated": len({source(state.instance) for state in evaluation.states if state.prompt_truncated}),
         "n_requests": len(evaluation.states),
     }
-    if copies := count_copies(row.attempt.instance for row in answered):
+    # Each copy is in a cluster, which spares reading the other instances again.
+    if copies := count_copies(row.attempt.instance for row in answered if evaluation.cluster_of(row.attempt.instance)):
         counts["n_copies"] = copies
     for name, error in UNANSWERED.items():
         if unanswered := {source(row.attempt.instance) for row in rows if row.error == error}:

@@ -1,8 +1,11 @@
 """Token counts, run times and how each request ended. Every run gets these, under HELM's names."""
 
-from collections import defaultdict
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import zip_longest
+from typing import Any
 
-from holieval.core.request import RequestState, ScoreRequest, num_samples
+from holieval.core.request import Request, RequestResult, RequestState, ScoreRequest, num_samples
 from holieval.metrics.matching import letter_pattern, predictions
 from holieval.metrics.metric import Attempt
 
@@ -12,17 +15,22 @@ REPORTED = ("num_prompt_tokens", "num_output_tokens", "num_train_instances", "in
 _OF_THIS_RUN = ("cached_tokens", "cost", "time_to_first_token", "time_per_output_token", "queue_time")
 
 
-def usage_of(attempt: Attempt) -> dict[str, list[float]]:
-    """A value for each request, where it is known."""
-    values: dict[str, list[float]] = defaultdict(list)
-    for state in attempt.states:
-        for name, value in (_asked(attempt, state) | _answered(state)).items():
-            values[name] += [] if value is None else [value]
-    return values
+def usage_of(attempt: Attempt) -> dict[str, Sequence[float]]:
+    """A value for each request, where it is known. The attempt is answered in full, or is of a dry run."""
+    rows = [_of_request(attempt, state) for state in attempt.states]
+    names = max(rows, key=len)  # the rows have the same names in the same order, but some end sooner
+    columns = zip_longest(*map(dict.values, rows))
+    return dict(zip(names, map(_known, names, columns), strict=True))
 
 
-def _asked(attempt: Attempt, state: RequestState) -> dict[str, float | None]:
-    return {
+@lru_cache(maxsize=256)
+def _known(name: str, values: tuple[float | None, ...]) -> tuple[float, ...]:
+    """The values without the unknown ones. Most attempts have the same under a name, and so share one tuple."""
+    return tuple(value for value in values if value is not None)
+
+
+def _of_request(attempt: Attempt, state: RequestState) -> dict[str, float | None]:
+    values: dict[str, float | None] = {
         "num_references": len(state.instance.references),
         "num_train_trials": attempt.adapter_spec.num_train_trials,
         "num_prompt_tokens": state.num_prompt_tokens,
@@ -31,40 +39,47 @@ def _asked(attempt: Attempt, state: RequestState) -> dict[str, float | None]:
         "training_co2_cost": None,
         "training_energy_cost": None,
     }
+    values |= _answered(state, state.result) if state.result else _foreseen(state.request)
+    return values
 
 
-def _answered(state: RequestState) -> dict[str, float | None]:
-    request, result = state.request, state.result
-    if result is None:  # a dry run
-        if isinstance(request, ScoreRequest):
-            return {"num_completions": 1, "max_num_completion_tokens": 0}
-        count = request.num_completions
-        return {"num_completions": count, "max_num_completion_tokens": count * request.max_tokens}
+def _foreseen(request: Request) -> dict[str, float | None]:
+    if isinstance(request, ScoreRequest):
+        return {"num_completions": 1, "max_num_completion_tokens": 0}
+    count = request.num_completions
+    return {"num_completions": count, "max_num_completion_tokens": count * request.max_tokens}
+
+
+def _answered(state: RequestState, result: RequestResult) -> dict[str, float | None]:
+    request = state.request
+    output_tokens: int | None
     if isinstance(request, ScoreRequest):  # HELM counts the echoed prompt as the completion
         completion_tokens, output_tokens = state.num_prompt_tokens, 0
     elif all(completion.tokens is not None for completion in result.completions):
         completion_tokens = output_tokens = sum(len(completion.tokens or ()) for completion in result.completions)
     else:
-        completion_tokens = output_tokens = None
-    measured: dict[str, float | None] = {}
-    if measures := result.measures:
-        if state.num_prompt_tokens is None and measures.prompt_tokens:  # a server reads it again for each sample
-            measured["num_prompt_tokens"] = measures.prompt_tokens // (num_samples(request) if measures.started else 1)
-        if output_tokens is None and measures.output_tokens is not None:
-            completion_tokens = output_tokens = measures.output_tokens
-        measured["num_reasoning_tokens"] = measures.reasoning_tokens
-        for name in _OF_THIS_RUN:
-            measured[name.replace("cached", "num_cached")] = None if result.cached else getattr(measures, name)
+        completion_tokens = output_tokens = result.measures.output_tokens if result.measures else None
     runtime = None if result.cached else result.request_time
-    reasons = [c.finish_reason if c.finish_reason in FINISH_REASONS else "unknown" for c in result.completions]
-    return {
+    values: dict[str, Any] = {
         "num_completion_tokens": completion_tokens,
         "num_output_tokens": output_tokens,
         "inference_runtime": runtime,
         "batch_size": None if runtime is None else 1,  # the time is already this request's share
-        **{f"finish_reason_{reason}": reasons.count(reason) for reason in FINISH_REASONS},
-        **measured,
+        "finish_reason_length": 0,
+        "finish_reason_stop": 0,
+        "finish_reason_endoftext": 0,
+        "finish_reason_unknown": 0,
     }
+    for completion in result.completions:
+        reason = completion.finish_reason
+        values[f"finish_reason_{reason}" if reason in FINISH_REASONS else "finish_reason_unknown"] += 1
+    if measures := result.measures:
+        if state.num_prompt_tokens is None and measures.prompt_tokens:  # a server reads it again for each sample
+            values["num_prompt_tokens"] = measures.prompt_tokens // (num_samples(request) if measures.started else 1)
+        values["num_reasoning_tokens"] = measures.reasoning_tokens
+        for name in _OF_THIS_RUN:
+            values[name.replace("cached", "num_cached")] = None if result.cached else getattr(measures, name)
+    return values
 
 
 def is_cut_off(attempt: Attempt) -> bool:

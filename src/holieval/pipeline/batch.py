@@ -10,7 +10,7 @@ from holieval.clients.client import Client
 from holieval.config.expand import report_faults
 from holieval.config.models import Model
 from holieval.core.events import Listener
-from holieval.core.garbage import rare_collection
+from holieval.core.garbage import rare_collection, rare_full_collection
 from holieval.core.request import Helper
 from holieval.core.settings import Settings
 from holieval.errors import BudgetError, EndpointError, HolievalError, InputError, StoreError
@@ -78,6 +78,7 @@ class JobBatches:
                 accounts[model] = open_account(model, self.budget, is_tested)
         return accounts
 
+    @rare_full_collection()
     def run(self) -> None:
         """Runs the jobs until all have ended, or the budget is spent."""
         try:

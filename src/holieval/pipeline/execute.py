@@ -1,11 +1,11 @@
 """Stage 5: sends requests in waves, without duplicates, until no adapter has a follow-up."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from holieval.clients.client import Client
 from holieval.core.events import Listener
-from holieval.core.request import Completion, Helper, Journaled, RequestResult, RequestState
+from holieval.core.request import Completion, Helper, Journaled, RequestResult, RequestState, with_result
 from holieval.errors import HolievalError
 from holieval.store.journal import Journal
 from holieval.store.replies import SavedReplies
@@ -48,15 +48,16 @@ class Work:
         return bool(self.saved.get(state.key) or self.earlier.get(state))
 
     def answer(self, position: int, result: RequestResult) -> None:
-        state = self.states[position] = replace(self.states[position], result=result)
-        if self.journal and state.key not in self.saved:
-            self.journal.append(state.key, result)
-            if result.success:
-                self.saved[state.key] = result
+        state = self.states[position] = with_result(self.states[position], result)
+        key, succeeded = state.key, result.success
+        if self.journal and key not in self.saved:
+            self.journal.append(key, result)
+            if succeeded:
+                self.saved[key] = result
         self.answered += 1
         try:
             if not self.error:
-                self._go_on(position, state, result.success)
+                self._go_on(position, state, succeeded)
         except HolievalError as error:
             self.error = error
 

@@ -11,7 +11,7 @@ from holieval.metrics.results import result_lines
 from holieval.metrics.runtimes import general_fit
 from holieval.metrics.summary import SummarizedEvaluation
 from holieval.scenarios.scenario import SCENARIOS
-from holieval.store.files import compact_json, write_items, write_json, write_texts, writing
+from holieval.store.files import write_items, write_json, write_texts, writing
 from holieval.store.records import write_scenario_state
 
 log = logging.getLogger("holieval")
@@ -44,7 +44,7 @@ def save_scores(evaluation: SummarizedEvaluation, folder: Path) -> None:
     summary, states = evaluation.summary, [*evaluation.states, *evaluation.helper_states]
     write_json(folder / "run_spec.json", to_plain(spec_as_used(evaluation.spec, states)))
     write_items(folder / "stats.json", (stat.to_json() for stat in run_stats(evaluation)))
-    write_texts(folder / "per_instance_stats.json", per_instance_stats(evaluation, compact_json))
+    write_texts(folder / "per_instance_stats.json", per_instance_stats(evaluation))
     write_items(folder / "results.jsonl", result_lines(evaluation, summary["primary_metric"]), "", "\n", "\n")
     write_json(folder / "metrics.json", summary)
 

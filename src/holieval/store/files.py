@@ -9,21 +9,13 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TextIO
 
-from pydantic_core import PydanticSerializationError, to_json
-
+from holieval.core.plain import to_plain
 from holieval.core.request import RequestResult
 from holieval.errors import StoreError
 
 _BUFFER_BYTES = 2**18
-_spaced_json = json.JSONEncoder(check_circular=False).encode  # people search results.jsonl as text
-
-
-def compact_json(value: Any) -> str:
-    """ASCII JSON without spaces, for the large files. pydantic's encoder takes half the time of Python's."""
-    try:
-        return to_json(value, ensure_ascii=True, inf_nan_mode="constants").decode()
-    except PydanticSerializationError:  # data may hold half of a surrogate pair, which only Python's escapes
-        return json.dumps(value, separators=(",", ":"))
+# People search results.jsonl as text, so it has the usual spaces. A client's numbers may be NumPy's.
+_spaced_json = json.JSONEncoder(check_circular=False, default=to_plain).encode
 
 
 @contextmanager

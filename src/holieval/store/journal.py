@@ -6,16 +6,15 @@ import time
 from io import FileIO
 from pathlib import Path
 
-from holieval.core.plain import to_plain
-from holieval.core.request import RequestResult
-from holieval.store.files import compact_json, parse_result, write_error, write_texts
+from holieval.core.request import RequestResult, result_json
+from holieval.store.files import parse_result, write_error, write_texts
 
 _SYNC_SECONDS = 5  # the system has each line at once; this bounds what a power cut takes
 _FAILURE = b'"result":{"completions":[],"error":'  # no reply can imitate this, since JSON escapes its quotation marks
 
 
 def _line(key: str, result: RequestResult) -> str:
-    return compact_json({"request": key, "result": to_plain(result)})
+    return f'{{"request":{json.dumps(key)},"result":{result_json(result)}}}'
 
 
 def count_answers(path: Path) -> int:

@@ -27,58 +27,95 @@ turn of a conversation. Second models' requests are apart, in `helper_states`. T
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import fields, replace
+from functools import lru_cache
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 from holieval.core.instance import Instance
-from holieval.core.plain import to_plain
+from holieval.core.plain import compact_json, to_plain
 from holieval.core.request import (
     ClassifyRequest,
+    Completion,
     EmbedRequest,
     GenerateRequest,
     RequestResult,
     RequestState,
     ScoreRequest,
+    result_json,
 )
 from holieval.core.spec import AdapterSpec, RunSpec
 from holieval.errors import StoreError, describe
-from holieval.store.files import compact_json, parse_result, read_json, write_texts
+from holieval.store.files import parse_result, read_json, write_texts
 
 _OTHER_KINDS: dict[str, Any] = {"classifier": ClassifyRequest, "embedder": EmbedRequest}
-_STATE_FIELDS = [field.name for field in fields(RequestState) if field.name != "instance"]
+_NESTED = ("output_mapping", "helper", "history", "tool_turn")
+_SCALARS = [each.name for each in fields(RequestState) if each.name not in ("instance", "request", "result", *_NESTED)]
+_scalars_of = attrgetter(*_SCALARS)
 _UNREAD = GenerateRequest("")  # stands in while the rest of a state is validated
 
 
-def _request(state: RequestState, spec: AdapterSpec) -> dict[str, Any]:
-    request = state.request
-    if state.helper and state.helper.kind != "language":
-        return to_plain(request)
+def _request(state: RequestState, spec: AdapterSpec) -> str:
+    request, helper = state.request, state.helper
+    if helper and helper.kind != "language":
+        return compact_json(to_plain(request))
+    model = (helper.model, helper.model) if helper else (spec.model_deployment, spec.model)
+    top_k = 1 if state.output_mapping is None else spec.num_outputs
+    seed = str(state.repeat_index) if state.repeat_index else spec.random
+    if not isinstance(request, ScoreRequest):
+        return compact_json(_settings(*model, top_k, seed) | to_plain(request))
+    continuation = json.dumps(request.continuation)
+    prompt = _context_json(request.context)[:-1] + continuation[1:]
+    text = f'{{{_scoring_settings(*model, top_k, seed)},"prompt":{prompt},"continuation":{continuation}'
+    if request.continuation_ids and not all(completion.tokens for completion in state.completions):
+        text += f',"continuation_ids":{compact_json(list(request.continuation_ids))}'  # the only count of its tokens
+    return text + "}"
+
+
+def _settings(deployment: str, model: str, top_k: int, seed: str | None) -> dict[str, Any]:
+    """The fields that HELM's readers expect in every request, apart from its prompt."""
     record = {
-        "model_deployment": state.helper.model if state.helper else spec.model_deployment,
-        "model": state.helper.model if state.helper else spec.model,
+        "model_deployment": deployment,
+        "model": model,
         "embedding": False,
-        "prompt": request.prompt,
         "temperature": 0,
         "num_completions": 1,
-        "top_k_per_token": 1 if state.output_mapping is None else spec.num_outputs,
+        "top_k_per_token": top_k,
         "max_tokens": 0,
         "stop_sequences": [],
-        "echo_prompt": isinstance(request, ScoreRequest),
+        "echo_prompt": False,
         "top_p": 1,
         "presence_penalty": 0,
         "frequency_penalty": 0,
     }
-    if seed := str(state.repeat_index) if state.repeat_index else spec.random:
-        record["random"] = seed
-    if not isinstance(request, ScoreRequest):
-        return record | to_plain(request)
-    record["continuation"] = request.continuation
-    if request.continuation_ids and any(not completion.tokens for completion in state.completions):
-        record["continuation_ids"] = list(request.continuation_ids)  # the only count of its tokens
-    return record
+    return record | {"random": seed} if seed else record
 
 
-def _result(result: RequestResult) -> dict[str, Any]:
+# A large run has millions of states, which mostly repeat one another. So their JSON is put together from parts, and
+# these functions remember theirs.
+@lru_cache(maxsize=64)
+def _scoring_settings(deployment: str, model: str, top_k: int, seed: str | None) -> str:
+    return _members(_settings(deployment, model, top_k, seed) | {"echo_prompt": True})
+
+
+@lru_cache(maxsize=2)  # a question's choices follow one another, perhaps each with a context for calibration
+def _context_json(context: str) -> str:
+    return compact_json(context)
+
+
+@lru_cache(maxsize=4096)
+def _scalar_members(values: tuple[Any, ...]) -> str:
+    return _members({name: value for name, value in zip(_SCALARS, values, strict=True) if value is not None})
+
+
+def _members(record: dict[str, Any]) -> str:
+    """A JSON object without its braces."""
+    return compact_json(record)[1:-1]
+
+
+def _result(result: RequestResult) -> str:
+    if result.success and result.embedding is None and all(map(_has_helms_shape, result.completions)):
+        return '{"success":true,"embedding":[],' + result_json(result)[1:]
     record = {"success": result.success, "embedding": [], **to_plain(result)}
     for completion in record["completions"]:
         # HELM's readers need these keys. Null says that the client did not know.
@@ -89,24 +126,29 @@ def _result(result: RequestResult) -> dict[str, Any]:
             token.setdefault("logprob", None)
         if "finish_reason" in completion:
             completion["finish_reason"] = {"reason": completion["finish_reason"]}
-    return record
+    return compact_json(record)
+
+
+def _has_helms_shape(completion: Completion) -> bool:
+    """Whether its JSON needs none of the changes that `_result` makes. That of a scored text usually needs none."""
+    if completion.logprob is None or completion.tokens is None or completion.finish_reason is not None:
+        return False
+    return None not in [token.logprob for token in completion.tokens]
 
 
 def _as_texts(states: Iterable[RequestState], spec: AdapterSpec) -> Iterator[str]:
     """The JSON of each state. The choices of a question follow one another, so its instance is encoded once."""
-    instance, opening = None, ""
+    instance, instance_json = None, ""
     for state in states:
         if state.instance is not instance:
-            instance, opening = state.instance, f'{{"instance":{compact_json(to_plain(state.instance))},'
-        record = {name: value for name in _STATE_FIELDS if (value := getattr(state, name)) is not None}
-        record["request"] = _request(state, spec)
+            instance, instance_json = state.instance, compact_json(to_plain(state.instance))
+        members = _scalar_members(_scalars_of(state))
         if state.result:
-            record["result"] = _result(state.result)
-        if state.helper:
-            record["helper"] = to_plain(state.helper)
-        if state.tool_turn:
-            record["tool_turn"] = to_plain(state.tool_turn)
-        yield opening + compact_json(record).removeprefix("{")
+            members += f',"result":{_result(state.result)}'
+        for name in _NESTED:
+            if (value := getattr(state, name)) is not None:
+                members += f',"{name}":{compact_json(to_plain(value))}'
+        yield f'{{"instance":{instance_json},"request":{_request(state, spec)},{members}}}'
 
 
 def write_scenario_state(path: Path, spec: AdapterSpec, states: Sequence[RequestState]) -> None:

@@ -1,0 +1,62 @@
+import copy
+import inspect
+import pickle
+from dataclasses import FrozenInstanceError, dataclass, field, fields, replace
+
+import pytest
+
+from holieval.core.frozen import quick_init
+from holieval.core.instance import Instance
+from holieval.core.request import Completion, RequestResult, RequestState, ScoreRequest, Token, with_result
+
+
+@pytest.fixture(params=[True, False], ids=["slots", "dict"])
+def usual_and_quick(request):
+    def make():
+        @dataclass(frozen=True, slots=request.param)
+        class Parcel:
+            name: str
+            weight: float = 1.0
+            labels: list = field(default_factory=list)
+
+        return Parcel
+
+    return make(), quick_init(make())
+
+
+def test_it_takes_the_same_arguments(usual_and_quick):
+    usual, quick = usual_and_quick
+    assert inspect.signature(quick) == inspect.signature(usual)
+    for positional, named in [(["a"], {}), (["a", 2.0, None], {}), ([], {"labels": ["x"], "name": "b"})]:
+        assert repr(quick(*positional, **named)) == repr(usual(*positional, **named))
+    assert quick("a").labels is not quick("a").labels
+    with pytest.raises(TypeError, match=r"Parcel.__init__\(\) missing 1 required positional argument: 'name'"):
+        quick()
+
+
+def test_objects_stay_frozen_and_subclasses_work(usual_and_quick):
+    _, quick = usual_and_quick
+
+    class Letter(quick):
+        def __init__(self):
+            super().__init__("letter", 0.02)
+
+    assert Letter().weight == 0.02 and replace(quick("a"), weight=3) == quick("a", 3)
+    with pytest.raises(FrozenInstanceError):
+        quick("a").name = "b"
+
+
+def test_a_result_survives_copying():
+    result = RequestResult([Completion("a", -1.0, [Token("a", -1.0)])])
+    assert pickle.loads(pickle.dumps(result)) == copy.deepcopy(result) == result
+
+
+def test_with_result_keeps_every_other_field():
+    @dataclass(frozen=True)
+    class Marked(RequestState):
+        mark: str = ""
+
+    result = RequestResult(error="no")
+    numbered = RequestState(*range(len(fields(RequestState))))
+    for state in (numbered, Marked(Instance.answer("q", "a"), ScoreRequest("q", "a"), mark="kept")):
+        assert with_result(state, result) == replace(state, result=result)
