@@ -58,7 +58,7 @@ def test_a_model_that_the_user_loaded():
     client = LoadedClient(transformers.AutoModelForCausalLM.from_pretrained(save_model("last")), build_tokenizer())
     before = client.fingerprint(), answer(client)
     write_over()
-    assert (client.fingerprint(), answer(client)) == before
+    assert (LoadedClient(client.model, build_tokenizer()).fingerprint(), answer(client)) == before
 
 
 @pytest.mark.reference

@@ -2,6 +2,7 @@
 
 import math
 import time
+import weakref
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -70,12 +71,15 @@ class EngineClient(Client):
     @property
     def engine(self) -> "Engine":
         if self._engine is None:
-            with importing_libraries():
-                from holieval.engine.engine import Engine
-
-            plain, reload = self.settings.engine == "plain", self.load_model if self.owns_model else None
-            self._engine = Engine(self.load_model(), plain, self.settings.batch_size, reload=reload)
+            self._engine = self.create_engine()
         return self._engine
+
+    def create_engine(self) -> "Engine":
+        with importing_libraries():
+            from holieval.engine.engine import Engine
+
+        plain, reload = self.settings.engine == "plain", self.load_model if self.owns_model else None
+        return Engine(self.load_model(), plain, self.settings.batch_size, reload=reload)
 
     def describe(self) -> dict[str, Any]:
         return self._engine.describe() | {"start_ids": self.tokenizer.start_ids} if self._engine else {}
@@ -84,8 +88,18 @@ class EngineClient(Client):
         if self._engine is not None:
             from holieval.engine.limits import release_memory
 
+            holders = [weakref.ref(holder) for holder in self._memory_holders()]
             self._engine = None
-            release_memory()
+            # Searching for garbage takes a good part of a second, and is needed only if a cycle keeps one of them.
+            release_memory(collect=not holders or any(holder() is not None for holder in holders))
+
+    def _memory_holders(self) -> list[Any]:
+        """The objects that must be gone before the engine's memory is free. Empty if they are not known."""
+        return [*self._engine_parts(), *self.engine.plain.model.parameters()]
+
+    def _engine_parts(self) -> list[Any]:
+        engine = self.engine
+        return [part for part in (engine, engine.plain, engine.fast, engine.network) if part is not None]
 
     def execute(self, requests: Sequence[Request]) -> Iterator[tuple[int, RequestResult]]:
         scoring = {index: request for index, request in enumerate(requests) if isinstance(request, ScoreRequest)}

@@ -145,6 +145,9 @@ class VllmClient(LocalClient):
     def _generation_config(self) -> dict[str, Any]:
         return self.engine.generation_config
 
+    def _memory_holders(self) -> list[Any]:
+        return []
+
     def close(self) -> None:
         self._resources.close()  # first, or the engine would outlive the freeing of memory
         super().close()

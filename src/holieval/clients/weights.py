@@ -3,7 +3,7 @@
 transformers maps a checkpoint into memory. Whatever is later written into that file, as by `cp`, shows in the model.
 """
 
-import hashlib
+import ctypes
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
@@ -13,9 +13,8 @@ import torch
 import xxhash
 from torch import Tensor
 
+from holieval.core.plain import digest
 from holieval.engine.kernels import discard_pages
-
-_SHA256_OF: dict[str, str] = {}
 
 
 def detach_from_files(model: Any, folder: Path | None = None, is_ours: bool = True) -> None:
@@ -75,25 +74,27 @@ def _copy_offloaded_files(stores: Iterable[Any], folder: Path) -> None:
 
 
 def weights_hash(model: Any) -> str | None:
-    """A hash of a loaded model's weights. None if some are offloaded and cannot be read.
+    """A hash of a loaded model's weights and buffers. None if some are offloaded and cannot be read.
 
-    Every weight is read each time, since nothing else shows a change made through `.data`. But SHA-256 is slow, so it
-    is taken again only if a much faster hash has changed.
+    Every weight is read each time, since nothing else shows a change made through `.data`.
     """
-    tensors = sorted(model.state_dict().items())
-    if any(type(tensor) is not Tensor or tensor.is_meta for _, tensor in tensors):
+    tensors = model.state_dict() | dict(model.named_buffers())  # a checkpoint leaves some buffers out
+    if any(type(tensor) is not Tensor or tensor.is_meta for tensor in tensors.values()):
         return None
-    # From a GPU, copying the weights takes longer than either hash, so they are read only once.
-    if any(tensor.device.type != "cpu" for _, tensor in tensors):
-        return f"sha256:{_hashed(tensors, hashlib.sha256())}"
-    quick = _hashed(tensors, xxhash.xxh3_128())
-    if quick not in _SHA256_OF:
-        _SHA256_OF[quick] = _hashed(tensors, hashlib.sha256())
-    return f"sha256:{_SHA256_OF[quick]}"
+    hashes: dict[str, str] = {}
+    by_memory: dict[tuple[Any, ...], str] = {}  # tied weights are read once
+    for name, tensor in tensors.items():
+        memory = (tensor.device, tensor.data_ptr(), tensor.shape, tensor.stride(), tensor.dtype)
+        if memory not in by_memory:
+            by_memory[memory] = tensor_hash(tensor)
+        hashes[name] = by_memory[memory]
+    return f"xxh128:{digest(hashes)}"
 
 
-def _hashed(tensors: Iterable[tuple[str, Tensor]], hasher: Any) -> str:
-    for name, tensor in tensors:
-        hasher.update(f"{name}{tuple(tensor.shape)}{tensor.dtype}".encode())
-        hasher.update(tensor.detach().cpu().contiguous().reshape(-1).view(torch.uint8).numpy().data)
+def tensor_hash(tensor: Tensor) -> str:
+    """A hash of a tensor's shape, type and values. XXH128 is as fast as memory, and SHA-256 a fifth of that."""
+    values = tensor.detach().cpu().contiguous()
+    hasher = xxhash.xxh3_128(f"{tuple(values.shape)}{values.dtype}".encode())
+    # `numpy()` would mark the tensor for good as one that cannot be resized, and so as one that is mapped from a file.
+    hasher.update(memoryview((ctypes.c_ubyte * values.nbytes).from_address(values.data_ptr())))
     return hasher.hexdigest()

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import torch
 
@@ -28,10 +28,21 @@ _FEWEST_TOKENS = 16
 _MOST_ROWS_CHECKED = 16384
 
 
+class Passed(NamedTuple):
+    """What the trie's first checks found on a model that passed them. It holds no tensor and no part of the model."""
+
+    rows: int
+    token_bytes: int
+    largest_difference: float
+    largest_logit: float
+
+
 class Engine:
     """Computes requests on one model. `score` and `generate` yield a batch after every pass, in no set order.
 
     The model is left as it was, unless there is a way to `reload` it: then its weights may be packed in place.
+    `pack` may be turned off for work too small to repay packing. `passed` is that of an earlier engine on the very same
+    model, whose first checks are then not repeated.
     """
 
     def __init__(
@@ -41,6 +52,8 @@ class Engine:
         batch_size: int | None = None,
         limits: Limits | None = None,
         reload: Callable[[], Any] | None = None,
+        pack: bool = True,
+        passed: Passed | None = None,
     ) -> None:
         self.checks = Checks(Plain(model))
         self.config = self.plain.inner.config.get_text_config()
@@ -55,7 +68,11 @@ class Engine:
         self._is_packed = False
         if self.plain.encoder_decoder:
             plain, self.why_not_fast = True, "it is an encoder-decoder model"
-        fault = None if plain else _fault_or_no_memory(partial(self._start_fast_path, model, reload is not None))
+        start = partial(self._start_fast_path, model, pack, in_place=pack and reload is not None)
+        if passed and passed.rows >= self.limits.pass_tokens:
+            start = partial(self._start_checked_trie, model, pack, passed)
+        chosen_limits = self.limits
+        fault = None if plain else _fault_or_no_memory(start)
         if fault:
             self.fast = None
             if reload and self._is_packed:
@@ -64,6 +81,11 @@ class Engine:
             raise ModelError(f"{self._name} cannot be evaluated as a model that writes text: {refusal}.")
         if fault:
             self._fall_back(fault)
+        self.passed: Passed | None = None
+        # A check that passed only with other limits does not vouch for those that the next engine will choose.
+        if self.network and self.limits is chosen_limits:
+            found = self.checks.largest_difference, self.checks.largest_logit
+            self.passed = Passed(self._rows_checked, self.network.token_bytes, *found)
 
     @property
     def plain(self) -> Plain:
@@ -107,7 +129,14 @@ class Engine:
         self._check("scoring" if only_prefills else "generation", jobs)
         return self._route(jobs, (self.fast or self.padded).generate, self.padded.generate)
 
-    def _start_fast_path(self, model: Any, in_place: bool) -> None:
+    def _start_checked_trie(self, model: Any, pack: bool, passed: Passed) -> None:
+        network = Network(model, pack)
+        self._rows_checked, network.token_bytes = passed.rows, passed.token_bytes
+        self.checks.largest_difference, self.checks.largest_logit = passed.largest_difference, passed.largest_logit
+        self.fast = TriePath(network, self.thresholds.long_rope)
+        self._checked.add(("scoring", SHORT))
+
+    def _start_fast_path(self, model: Any, pack: bool, in_place: bool) -> None:
         if is_recurrent(self.plain.inner):
             self.fast = SnapshotPath(self.plain, self.padded)
         else:
@@ -116,7 +145,7 @@ class Engine:
             if in_place:
                 self._is_packed = True  # also if it stops halfway
                 self._is_packed = pack_in_place(model, self.plain.inner.get_output_embeddings())
-            network = Network(model)
+            network = Network(model, pack)
             self._check_rows(network, self.limits.pass_tokens)
             self.fast = TriePath(network, self.thresholds.long_rope)
         self.checks.scoring(self.fast.score, self.limits)

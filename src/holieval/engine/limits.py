@@ -51,9 +51,10 @@ def is_out_of_memory(error: BaseException) -> bool:
     return isinstance(error, MemoryError | torch.OutOfMemoryError) or any(text in message for text in _OUT_OF_MEMORY)
 
 
-def release_memory() -> None:
-    """Give back to the device whatever no tensor holds any more."""
-    gc.collect()
+def release_memory(collect: bool = True) -> None:
+    """Give back to the device whatever no tensor holds any more. `collect` first frees those that garbage holds."""
+    if collect:
+        gc.collect()
     torch.cuda.empty_cache()
     if torch.backends.mps.is_available():
         torch.mps.empty_cache()

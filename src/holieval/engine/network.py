@@ -150,14 +150,14 @@ def check_supported(model: Any) -> None:
 class Network:
     """A model whose passes take a flat list of tokens with their positions, and attend as the caller says."""
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Any, pack: bool = True) -> None:
         self.model, self.device = model, input_device(model)
         inner = unwrapped(model)
         self.config = inner.config.get_text_config()
         head = inner.get_output_embeddings()
         AttentionInterface.register(_NAME, _attention)
         AttentionMaskInterface.register(_NAME, _mask)
-        pack = kernels.has_room_to_pack(model)
+        pack = pack and kernels.has_room_to_pack(model)
         self.head = Head(head, self.config, pack)
         self.capture = Capture.for_model(model)
         self.chunk_size = getattr(self.config, "attention_chunk_size", None)
@@ -230,11 +230,12 @@ class Network:
         parts += [getattr(layer, name, None) for name in _FEED_FORWARD]
         return [(part, "forward", self._on_rows(self.forward_of(part))) for part in parts if part is not None]
 
-    def _on_rows(self, forward: Callable[..., Any]) -> Callable[..., Any]:
+    @staticmethod  # a patch that held the network would keep its memory until the next garbage collection
+    def _on_rows(forward: Callable[..., Any]) -> Callable[..., Any]:
         def some_rows(*args: Any, **kwargs: Any) -> Any:
             current = _current.get()
             takes_states = not kwargs and len(args) == 1 and args[0].ndim == 3
-            if current.rows is None or current.calls < self._num_layers or not takes_states:
+            if current.rows is None or current.calls < current.network._num_layers or not takes_states:
                 return forward(*args, **kwargs)
             rows = current.rows.to(args[0].device) if len(current.rows) else slice(0, 1)
             result = forward(args[0][:, rows])
