@@ -2,9 +2,12 @@
 
 A result is cached under a hash of the request and the model's *fingerprint*: the Hub commit or the content of the
 weights, config and tokenizer files; any adapter; the dtype; the options that bear on text or precision; and the
-engine's revision. So other weights in the same folder get no hit. A loaded model's weights are hashed afresh for each
-call. The device and the batch size are not in the key, since they change results only by rounding. `--engine` is, so
-that `--engine plain` really checks the fast path.
+engine's revision. So other weights in the same folder get no hit. The device and the batch size are not in the key,
+since they change results only by rounding. `--engine` is, so that `--engine plain` really checks the fast path.
+
+A loaded model is identified afresh for each call, by its weights and buffers, its config, its modules with their
+settings, and any `torch.autocast` around the call. If it has a hook, a class or a replaced function of your own, which
+could read anything, none of its results are reused.
 
 A model from a folder is copied out of its files as it loads, so a newer checkpoint written over them does not change a
 run in progress. Files that change between the fingerprint and the end of loading stop the run.

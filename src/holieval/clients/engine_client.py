@@ -104,8 +104,9 @@ class EngineClient(Client):
     def execute(self, requests: Sequence[Request]) -> Iterator[tuple[int, RequestResult]]:
         scoring = {index: request for index, request in enumerate(requests) if isinstance(request, ScoreRequest)}
         writing = {index: request for index, request in enumerate(requests) if isinstance(request, GenerateRequest)}
-        engine, own_times = self.engine, dict[int, float]()
-        for passes in (self._score(engine, scoring), self._generate(engine, writing, own_times)):
+        own_times: dict[int, float] = {}
+        # No local variable holds the engine. As it is imported, torch keeps this frame in a cycle with its locals.
+        for passes in (self._score(self.engine, scoring), self._generate(self.engine, writing, own_times)):
             spent, start = 0.0, time.perf_counter()
             for results in map(list, passes):
                 spent += time.perf_counter() - start
