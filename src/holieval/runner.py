@@ -18,6 +18,7 @@ from holieval.results.runs import Runs, with_tasks
 from holieval.sinks.progress import ProgressBar
 from holieval.sinks.task_files import export_tasks
 from holieval.sinks.uploads import open_sinks, upload
+from holieval.store.afresh import AfreshCommand
 
 
 @sigterm_as_interrupt()
@@ -64,12 +65,18 @@ def run_plan(plan: Plan) -> Runs:
 
     kind = DecidingBatches if plan.baseline and not settings.dry_run else JobBatches
     batches = kind(plan, jobs, budget, ProgressBar(budget) if settings.progress else Listener())
+    command = AfreshCommand(settings, [job.spec.name for job in jobs])
+    command_id = command.begin()
+    for job in jobs:
+        job.command_id = command_id
     try:
         batches.run()
     finally:
         plan.models.close()
         report_moved(jobs)
         report_spend(budget)
+    if not any(job.run and job.run.status == "partial" for job in jobs):
+        command.end()
     report_on_runs(jobs)
 
     ended = [job.run for job in jobs if job.run is not None]

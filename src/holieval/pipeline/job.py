@@ -61,6 +61,8 @@ class Job:
         self.was_begun = False
         self.was_complete = False
         """Whether a finished run supplied every reply, so that no model was asked."""
+        self.command_id: str | None = None
+        """Under --disable-cache, what marks the runs that this command, or an unfinished try of it, has computed."""
         self.code: Code = {}
         self.marks: dict[str, Any] = {}
         """What --until-decided adds to metrics.json."""
@@ -157,7 +159,7 @@ class Job:
             place.folder.begin(self._first_manifest())
             self.was_begun = True
             return
-        place.choose(self._identity, afresh=self.settings.disable_cache)
+        place.choose(self._identity, afresh=self.settings.disable_cache, command_id=self.command_id)
         self.was_begun = True
         if (finished := place.finished) and self._reuse(finished, self._identity):
             place.close()
@@ -167,6 +169,8 @@ class Job:
         if kept.get("rescored"):
             self._keep_added_metrics(before)
         kept["computed"] = resume(work, place, self._identity, self.code, self.model.fingerprint)
+        if self.command_id:
+            kept["command_id"] = self.command_id
         place.begin(self._first_manifest() | kept)
 
     def _keep_added_metrics(self, before: Occupant) -> None:

@@ -29,11 +29,13 @@ def _report_complete(jobs: Sequence[Job], total: int) -> None:
     when = f"on {times[0]}" if times[0] == times[-1] else f"between {times[0]} and {times[-1]}"
     # The model behind an endpoint can change unseen, so a notebook, which hides info, must show this too.
     is_served = any(job.model.client.capabilities.keeps_account for job in jobs)
+    advice = "To compute them again, add --disable-cache."
+    if jobs[0].settings.disable_cache:
+        advice = "An earlier try of this command finished them before it was stopped."
     log.log(
         logging.WARNING if is_served else logging.INFO,
-        "%d of %d runs were already complete, with replies computed %s UTC. "
-        "To compute them again, add --disable-cache.",
-        *(len(jobs), total, when),
+        "%d of %d runs were already complete, with replies computed %s UTC. %s",
+        *(len(jobs), total, when, advice),
     )
 
 

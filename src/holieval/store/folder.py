@@ -12,6 +12,8 @@
   commit of each data set that was read from the Hub.
 - `versions`, `hardware`, `command`: the software; the machine; the command that repeats the run, without secrets.
 - `rescored`: for each rescoring its `time`, `holieval` version, added `metrics`, and `changes` as `[before, after]`.
+- `command_id`: under `--disable-cache`, a random id that the runs of one command share. Until that command ends, the id
+  is also in a file `.unfinished-*.json` in the output path, by which a repeat knows the runs that it has finished.
 - `computed`, `n_eval`: when the model last answered, which a repeat that only scores again leaves as it is; the run's
   size.
 - `label`, `prompt`: the run's label and the name of its prompt. run_spec.json has them too, and in `usual_settings` the

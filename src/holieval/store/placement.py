@@ -164,8 +164,11 @@ class Placement:
             self.home.lock()
         self.home.clear()
 
-    def choose(self, identity: Identity, afresh: bool) -> None:
-        """Locks the run's name and sets `folder`. With `afresh`, a finished run is not taken for this one."""
+    def choose(self, identity: Identity, afresh: bool, command_id: str | None = None) -> None:
+        """Locks the run's name and sets `folder`.
+
+        With `afresh`, a finished run is taken for this one only if the command with `command_id` computed it.
+        """
         self.home.lock()
         self.holder = holder = Occupant.of(self.home)
         attempt = self._attempt_folder(identity)
@@ -174,6 +177,9 @@ class Placement:
             self._remove(attempt)
             earlier = Occupant.of(attempt)
         is_same = not holder.differences(identity)
+        latest = earlier if earlier.manifest or not is_same else holder
+        if command_id and latest.is_complete and latest.manifest.get("command_id") == command_id:
+            afresh = False
         self.is_afresh = afresh and (holder.is_finished_and_whole or bool(earlier.manifest))
         if is_same and holder.is_complete and not self.is_afresh:
             self._only_scores_again = True
