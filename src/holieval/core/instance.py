@@ -154,5 +154,7 @@ def question_key(instance: Instance) -> tuple[str, frozenset[str]]:
 
 def without_copies(examples: Sequence[Instance], instances: Sequence[Instance]) -> list[Instance]:
     """The examples that repeat no question from the valid and test splits of `instances`."""
+    if not examples:
+        return []
     asked = {question_key(instance) for instance in instances if instance.split != TRAIN_SPLIT}
     return [example for example in examples if question_key(example) not in asked]

@@ -58,13 +58,26 @@ def _plain_other(value: Any) -> Any:
 
 
 def compact_json(value: Any) -> str:
-    """ASCII JSON without spaces, for the large files. pydantic's encoder takes a third of the time of Python's."""
+    """ASCII JSON without spaces, for the large files."""
+    return _ascii_json(value, indent=None)
+
+
+def spaced_json(value: Any) -> str:
+    """ASCII JSON on one line, with a space after each comma and colon, for files that people search as text."""
+    return _ascii_json(value, indent=0).replace(",\n", ", ").replace("\n", "")
+
+
+def _ascii_json(value: Any, indent: int | None) -> str:
+    """pydantic's encoder takes a third of the time of Python's. A client's numbers may be NumPy's."""
     import pydantic_core
 
     try:
-        return pydantic_core.to_json(value, ensure_ascii=True, inf_nan_mode="constants").decode()
+        encoded = pydantic_core.to_json(value, indent=indent, fallback=to_plain)
+        if not encoded.isascii():  # the encoder that escapes is several times slower, even with nothing to escape
+            encoded = pydantic_core.to_json(value, indent=indent, fallback=to_plain, ensure_ascii=True)
+        return encoded.decode()
     except pydantic_core.PydanticSerializationError:  # half of a surrogate pair, which only Python's escapes
-        return json.dumps(value, separators=(",", ":"))
+        return json.dumps(value, indent=indent, separators=(",", ":") if indent is None else None, default=to_plain)
 
 
 def digest(value: Any) -> str:

@@ -22,7 +22,8 @@ def _digest(request: Any, *ids: Ids | None, of_fields: str | None = None) -> str
     hasher = hashlib.sha256(f"{type(request).__name__}:{of_fields or digest(request)}".encode())
     for part in ids:
         if part is not None:
-            hasher.update(b"%d:" % len(part) + array("i", part).tobytes())
+            hasher.update(b"%d:" % len(part))
+            hasher.update(part if isinstance(part, array) and part.typecode == "i" else array("i", part))
     return hasher.hexdigest()
 
 

@@ -66,8 +66,10 @@ def served_counts(states: Iterable[RequestState]) -> dict[str, dict[str, int]]:
     return {role: dict(own) for role, own in counts.items()}
 
 
-def changed_settings(states: Iterable[RequestState]) -> dict[str, SettingChange]:
+def changed_settings(states: Sequence[RequestState]) -> dict[str, SettingChange]:
     """The settings that a server did not use as they were asked. A second model's have its name before them."""
+    if not any(state.result and state.result.changed_settings for state in states):
+        return {}
     answered = [(state, state.result) for state in states if state.result and _was_generated(state.result)]
     changed = {(state.helper, name) for state, result in answered for name in result.changed_settings or ()}
     found = {}
@@ -88,7 +90,7 @@ def _was_generated(result: RequestResult) -> bool:
     return result.success and not any(each.finish_reason == "content_filter" for each in result.completions)
 
 
-def spec_as_used(spec: RunSpec, states: Iterable[RequestState]) -> RunSpec:
+def spec_as_used(spec: RunSpec, states: Sequence[RequestState]) -> RunSpec:
     """The spec with the settings that were really used. One that varied from request to request stays as asked."""
     changes = changed_settings(states)
     used = {name: each.used[0] for name, each in changes.items() if name in _IN_THE_SPEC and len(each.used) == 1}

@@ -11,7 +11,7 @@ from holieval.metrics.results import result_lines
 from holieval.metrics.runtimes import general_fit
 from holieval.metrics.summary import SummarizedEvaluation
 from holieval.scenarios.scenario import SCENARIOS
-from holieval.store.files import write_items, write_json, write_texts, writing
+from holieval.store.files import committing_in_background, write_items, write_json, write_texts, writing
 from holieval.store.records import write_scenario_state
 
 log = logging.getLogger("holieval")
@@ -33,10 +33,11 @@ def save(evaluation: SummarizedEvaluation, folder: Path) -> None:
     }
     with writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
-    write_json(folder / "scenario.json", described)
     states = [*evaluation.states, *evaluation.helper_states]
-    write_scenario_state(folder / "scenario_state.json", spec.adapter_spec, states)
-    save_scores(evaluation, folder)
+    with committing_in_background():
+        write_json(folder / "scenario.json", described)
+        write_scenario_state(folder / "scenario_state.json", spec.adapter_spec, states)
+        save_scores(evaluation, folder)
 
 
 def save_scores(evaluation: SummarizedEvaluation, folder: Path) -> None:

@@ -3,19 +3,20 @@
 import errno
 import json
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 from typing import Any, TextIO
 
-from holieval.core.plain import to_plain
+from holieval.core.plain import spaced_json
 from holieval.core.request import RequestResult
 from holieval.errors import StoreError
 
 _BUFFER_BYTES = 2**18
-# People search results.jsonl as text, so it has the usual spaces. A client's numbers may be NumPy's.
-_spaced_json = json.JSONEncoder(check_circular=False, default=to_plain).encode
+_commit_elsewhere: ContextVar[Callable[[Path, Path], None] | None] = ContextVar("commit", default=None)
 
 
 @contextmanager
@@ -40,14 +41,40 @@ def replacing(path: Path) -> Iterator[TextIO]:
     """Yields a temporary file, which takes the place of `path` once it is complete."""
     temporary = path.with_name(f".{path.name}.{os.getpid()}.tmp")
     try:
+        with writing(path), temporary.open("w", buffering=_BUFFER_BYTES, encoding="utf-8", newline="\n") as file:
+            yield file
+    except BaseException:
+        temporary.unlink(missing_ok=True)
+        raise
+    (_commit_elsewhere.get() or _commit)(temporary, path)
+
+
+def _commit(temporary: Path, path: Path) -> None:
+    """Waits until the disk has the temporary file, and renames it."""
+    try:
         with writing(path):
-            with temporary.open("w", buffering=_BUFFER_BYTES, encoding="utf-8", newline="\n") as file:
-                yield file
-                file.flush()
+            with temporary.open("rb+") as file:
                 os.fsync(file.fileno())
             temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+@contextmanager
+def committing_in_background() -> Iterator[None]:
+    """Within the block, threads wait for the disk while the next file is written. Write no file twice in it.
+
+    The files are in their places only when the block ends.
+    """
+    commits: list[Future[None]] = []
+    with ThreadPoolExecutor(thread_name_prefix="holieval-disk") as pool:
+        token = _commit_elsewhere.set(lambda *paths: commits.append(pool.submit(_commit, *paths)))
+        try:
+            yield
+        finally:
+            _commit_elsewhere.reset(token)
+    for commit in commits:
+        commit.result()
 
 
 def write_json(path: Path, value: Any) -> None:
@@ -59,7 +86,7 @@ def write_items(
     path: Path, items: Iterable[Any], before: str = "[\n", between: str = ",\n", after: str = "\n]\n"
 ) -> None:
     """Writes JSON with one item on each line. Indenting would triple a large file."""
-    write_texts(path, map(_spaced_json, items), before, between, after)
+    write_texts(path, map(spaced_json, items), before, between, after)
 
 
 def write_texts(
@@ -81,12 +108,13 @@ def read_json(path: Path) -> Any:
 
 
 @cache
-def _result_reader() -> Any:
+def reader_of(cls: Any) -> Callable[[Any], Any]:
+    """A function that makes an object of this class from a JSON value, or raises ValueError. It is slow to build."""
     from pydantic import TypeAdapter
 
-    return TypeAdapter(RequestResult)
+    return TypeAdapter(cls).validate_python
 
 
 def parse_result(plain: Any) -> RequestResult:
     """The result that a JSON value stands for. Raises ValueError if it is not one."""
-    return _result_reader().validate_python(plain)
+    return reader_of(RequestResult)(plain)

@@ -46,7 +46,7 @@ from holieval.core.request import (
 )
 from holieval.core.spec import AdapterSpec, RunSpec
 from holieval.errors import StoreError, describe
-from holieval.store.files import parse_result, read_json, write_texts
+from holieval.store.files import parse_result, read_json, reader_of, write_texts
 
 _OTHER_KINDS: dict[str, Any] = {"classifier": ClassifyRequest, "embedder": EmbedRequest}
 _NESTED = ("output_mapping", "helper", "history", "tool_turn")
@@ -161,11 +161,7 @@ def write_scenario_state(path: Path, spec: AdapterSpec, states: Sequence[Request
 
 def read_scenario_state(path: Path) -> list[RequestState]:
     """The saved states, without their prompts' token ids. The states of one instance share one Instance object."""
-    from pydantic import TypeAdapter
-
-    instance_of, generation_of, state_of = (
-        TypeAdapter[Any](cls).validate_python for cls in (Instance, GenerateRequest, RequestState)
-    )
+    instance_of, generation_of, state_of = map(reader_of, (Instance, GenerateRequest, RequestState))
     document, instances, states = read_json(path), dict[str, Instance](), []
     try:
         for record in [*document["request_states"], *document.get("helper_states", ())]:
@@ -201,9 +197,7 @@ def _read_result(record: dict[str, Any]) -> RequestResult:
 
 
 def read_run_spec(path: Path) -> RunSpec:
-    from pydantic import TypeAdapter
-
     try:
-        return TypeAdapter(RunSpec).validate_python(read_json(path))
+        return reader_of(RunSpec)(read_json(path))
     except ValueError as error:
         raise StoreError(f"{path} is damaged: {describe(error)}") from error
