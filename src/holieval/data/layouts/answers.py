@@ -22,6 +22,7 @@ labels that are numbers.
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from string import ascii_lowercase
 from typing import Literal
 
@@ -108,8 +109,10 @@ def right_choices(questions: Sequence[ChoiceQuestion], ways: Sequence[str]) -> t
     marks = [marked(question.answers, len(question.choices.texts)) for question in questions]
     if all(marks):
         return marks, "a mark for each choice"
-    readings = {way: [_read(question, way) for question in questions] for way in ways}
-    fitting = {way: found for way, found in readings.items() if all(found)}
+    # Most ways fail at the first row, and are tried no further.
+    tried = {way: list(takewhile(bool, (_read(question, way) for question in questions))) for way in ways}
+    fitting = {way: found for way, found in tried.items() if len(found) == len(questions)}
+    readings = {} if fitting else {way: [_read(question, way) for question in questions] for way in ways}
     if "letter" in fitting:  # numbers that the file itself gives as labels are no positions
         fitting = {way: found for way, found in fitting.items() if way in ("letter", "text")}
     if not fitting and {"letter", "text"} <= readings.keys():
