@@ -5,9 +5,9 @@ from dataclasses import FrozenInstanceError, dataclass, field, fields, replace
 
 import pytest
 
-from holieval.core.frozen import quick_init
+from holieval.core.frozen import quick_init, quick_replace
 from holieval.core.instance import Instance
-from holieval.core.request import Completion, RequestResult, RequestState, ScoreRequest, Token, with_result
+from holieval.core.request import Completion, RequestResult, RequestState, ScoreRequest, Token
 
 
 @pytest.fixture(params=[True, False], ids=["slots", "dict"])
@@ -51,7 +51,7 @@ def test_a_result_survives_copying():
     assert pickle.loads(pickle.dumps(result)) == copy.deepcopy(result) == result
 
 
-def test_with_result_keeps_every_other_field():
+def test_quick_replace_keeps_every_other_field():
     @dataclass(frozen=True)
     class Marked(RequestState):
         mark: str = ""
@@ -59,4 +59,4 @@ def test_with_result_keeps_every_other_field():
     result = RequestResult(error="no")
     numbered = RequestState(*range(len(fields(RequestState))))
     for state in (numbered, Marked(Instance.answer("q", "a"), ScoreRequest("q", "a"), mark="kept")):
-        assert with_result(state, result) == replace(state, result=result)
+        assert quick_replace(state, result=result) == replace(state, result=result)

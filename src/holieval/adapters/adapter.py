@@ -7,6 +7,7 @@ from typing import ClassVar
 from holieval.adapters import selection
 from holieval.adapters.fitting import Draft, Fitter
 from holieval.adapters.prompt import Block
+from holieval.core.frozen import quick_replace
 from holieval.core.instance import Instance
 from holieval.core.plain import digest
 from holieval.core.request import MODEL_CARD_SETTINGS, GenerateRequest, Helper, Journaled, RequestState
@@ -125,7 +126,7 @@ class Adapter:
             request = replace(request, seed=int(seed[:7], 16))
         elif trial == repeat == 0:
             return state
-        return replace(state, request=request, train_trial_index=trial, repeat_index=repeat)
+        return quick_replace(state, request=request, train_trial_index=trial, repeat_index=repeat)
 
 
 class AdapterFactory:

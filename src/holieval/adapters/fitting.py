@@ -11,7 +11,7 @@ from typing import Any
 from holieval.adapters.prompt import Prompt, as_messages, as_plain_text, as_text, without_system_turns
 from holieval.adapters.tool_formats import ToolFormat, choose_format
 from holieval.core.encoding import encode_pairs, encode_prompts
-from holieval.core.frozen import quick_init
+from holieval.core.frozen import quick_init, quick_replace
 from holieval.core.instance import Instance, Message
 from holieval.core.request import GenerateRequest, Ids, Request, RequestState, ScoreRequest, count_tokens
 from holieval.core.spec import AdapterSpec
@@ -149,7 +149,7 @@ class Fitter:
                 continue
             text, messages = rendered[id(draft.prompt)]
             if draft.generate:
-                requests.append(replace(draft.generate, prompt=text, messages=messages, **self._thinking))
+                requests.append(quick_replace(draft.generate, prompt=text, messages=messages, **self._thinking))
             else:
                 requests.append(ScoreRequest(text, space + (draft.answer or "")))
         if self.chat and requests and isinstance(requests[0], ScoreRequest):
@@ -189,7 +189,7 @@ class Fitter:
         return [
             ScoreRequest(r.context, r.continuation, *next(pair_ids))
             if isinstance(r, ScoreRequest)
-            else replace(r, prompt_ids=next(prompt_ids))
+            else quick_replace(r, prompt_ids=next(prompt_ids))
             for r in requests
         ]
 
@@ -228,9 +228,9 @@ class Fitter:
         shortened = array("i", ids)
         del shortened[start : start + excess]
         if isinstance(request, ScoreRequest):
-            return replace(request, context_ids=shortened)
+            return quick_replace(request, context_ids=shortened)
         if self.spec.overflow == "cut_left" or not isinstance(draft.prompt, Prompt):
-            return replace(request, prompt_ids=shortened)
+            return quick_replace(request, prompt_ids=shortened)
         if self.spec.overflow == "cut_question":
             return self._cut_question(draft, draft.prompt, excess, place)
         return self._cut_right(draft, as_text(self.spec, draft.prompt), excess, place)

@@ -26,13 +26,13 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
-from dataclasses import replace
 from hashlib import sha256
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from holieval.clients.client import Client
+from holieval.core.frozen import quick_replace
 from holieval.core.plain import compact_json, digest
 from holieval.core.request import Request, RequestResult, result_json
 from holieval.errors import StoreError
@@ -191,7 +191,9 @@ class CachingClient(Client):
         keys = [sha256(f"{self._model}:{request.digest}".encode()).hexdigest() for request in requests]
         saved = self.cache.get(keys)
         verdicts = [key in saved and self._can_reuse(saved[key]) for key in keys]
-        yield from ((index, replace(saved[keys[index]], cached=True)) for index, can in enumerate(verdicts) if can)
+        yield from (
+            (index, quick_replace(saved[keys[index]], cached=True)) for index, can in enumerate(verdicts) if can
+        )
         misses = [index for index, can in enumerate(verdicts) if can is False]
         doubtful = [index for index, can in enumerate(verdicts) if can is None]
         if doubtful and not misses:  # one fresh reply shows which model answers today
@@ -200,7 +202,7 @@ class CachingClient(Client):
         outdated = []
         for index in doubtful:
             if self._can_reuse(saved[keys[index]]):
-                yield index, replace(saved[keys[index]], cached=True)
+                yield index, quick_replace(saved[keys[index]], cached=True)
             else:
                 outdated.append(index)
         yield from self._computed(requests, keys, outdated)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from holieval.clients.client import Client
+from holieval.core.frozen import quick_replace
 from holieval.core.request import Completion, EmbedRequest, GenerateRequest, Request, RequestResult, ScoreRequest
 from holieval.core.thinking import split_thought, tags_of
 from holieval.errors import ModelError, reported_as
@@ -33,7 +34,7 @@ class CheckedClient(Client):
 def _tidied(request: object, result: RequestResult) -> RequestResult:
     if not isinstance(request, GenerateRequest):
         return result
-    return replace(result, completions=[_thought_apart(request, _mended(each)) for each in result.completions])
+    return quick_replace(result, completions=[_thought_apart(request, _mended(each)) for each in result.completions])
 
 
 def _mended(completion: Completion) -> Completion:
@@ -41,7 +42,7 @@ def _mended(completion: Completion) -> Completion:
     if completion.finish_reason == "content_filter":
         return Completion("", finish_reason=completion.finish_reason)
     tokens, calls = completion.tokens, completion.tool_calls
-    return replace(
+    return quick_replace(
         completion,
         text=mended(completion.text),
         reasoning=completion.reasoning and mended(completion.reasoning),

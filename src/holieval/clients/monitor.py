@@ -42,6 +42,7 @@ from dataclasses import replace
 from holieval.clients.budget import counted
 from holieval.clients.client import Client
 from holieval.clients.meters import Gpus, Processors
+from holieval.core.frozen import quick_replace
 from holieval.core.reading import Reading
 from holieval.core.request import Measures, Request, RequestResult
 
@@ -137,7 +138,7 @@ class MonitoredClient(Client):
                         stretch = monitor.read()
                     used = counted(requests[index], result) or Measures()
                     reading = stretch.part(result.request_time, used.prompt_tokens, used.output_tokens)
-                    result = replace(result, reading=reading)
+                    result = quick_replace(result, reading=reading)
                 yield index, result
                 if time.perf_counter() - answered > _SHORTEST_STRETCH:  # the caller was at work, and not the model
                     monitor.read()

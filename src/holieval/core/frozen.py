@@ -1,11 +1,17 @@
 """Makes frozen dataclasses quicker to build. A large run builds millions."""
 
 import inspect
-from dataclasses import MISSING, fields
+from collections.abc import Callable
+from dataclasses import MISSING, fields, replace
 from functools import wraps
+from operator import attrgetter
 from typing import Any, TypeVar
 
 Class = TypeVar("Class", bound=type)
+Frozen = TypeVar("Frozen")
+
+_LAYOUTS: dict[type, tuple[Callable[[Any], tuple[Any, ...]], dict[str, int]]] = {}
+"""For each class with a quick `__init__`: a function that gives its fields' values, and each field's position."""
 
 
 def quick_init(cls: Class) -> Class:
@@ -31,4 +37,18 @@ def quick_init(cls: Class) -> Class:
     exec("\n    ".join(lines), names)
     names["__init__"].__defaults__ = usual.__defaults__
     cls.__init__ = wraps(usual)(names["__init__"])  # type: ignore[misc]
+    if len(positions := {field.name: position for position, field in enumerate(fields(cls))}) > 1:
+        _LAYOUTS[cls] = attrgetter(*positions), positions
     return cls
+
+
+def quick_replace(original: Frozen, **changes: Any) -> Frozen:
+    """What `dataclasses.replace` returns. For a class with a quick `__init__` it takes less than half the time."""
+    cls: Any = type(original)
+    if cls not in _LAYOUTS:  # such as a user's subclass
+        return replace(original, **changes)  # type: ignore[type-var]
+    values_of, positions = _LAYOUTS[cls]
+    values = list(values_of(original))
+    for name, value in changes.items():
+        values[positions[name]] = value
+    return cls(*values)

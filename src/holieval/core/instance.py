@@ -1,11 +1,11 @@
 """What a scenario yields. The names and fields are HELM's, so that its scenarios port by changing imports."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any
 
-from holieval.core.frozen import quick_init
+from holieval.core.frozen import quick_init, quick_replace
 from holieval.core.stat import PerturbationDescription
 from holieval.errors import DataError
 
@@ -129,11 +129,11 @@ class Instance:
 
     def reworded(self, text: str | None = None, references: Sequence[str] | None = None) -> "Instance":
         """A copy with another input text, or other texts for the same references."""
-        changed = self if text is None else replace(self, input=Input(text, self.input.messages))
+        changed = self if text is None else quick_replace(self, input=Input(text, self.input.messages))
         if references is None:
             return changed
         pairs = zip(references, self.references, strict=True)
-        return replace(changed, references=[Reference(Output(new), old.tags) for new, old in pairs])
+        return quick_replace(changed, references=[Reference(Output(new), old.tags) for new, old in pairs])
 
 
 def has_choices(instance: Instance) -> bool:

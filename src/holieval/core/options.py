@@ -5,7 +5,6 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
 from typing import Any, ClassVar
 
 from holieval.errors import InputError
@@ -84,7 +83,6 @@ def groups_of(cls: type[OptionGroup]) -> list[type[OptionGroup]]:
     return [base for base in cls.__mro__ if issubclass(base, OptionGroup) and "topic" in vars(base)]
 
 
-@cache
 def options_of(cls: type[OptionGroup]) -> tuple[Option, ...]:
     """The options of a group and of its bases, in the order in which the help shows them."""
     return tuple(

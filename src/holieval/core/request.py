@@ -5,9 +5,8 @@ import json
 import math
 from array import array
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from operator import attrgetter
 from typing import Any, Literal
 
 from holieval.core.frozen import quick_init
@@ -393,16 +392,3 @@ class RequestState:
         """The result's completions, with the likeliest first."""
         completions = self.result.completions if self.result else []
         return sorted(completions, key=lambda c: -(c.logprob or 0.0)) if len(completions) > 1 else completions
-
-
-_values_of_state = attrgetter(*(each.name for each in fields(RequestState)))
-_RESULT_POSITION = [each.name for each in fields(RequestState)].index("result")
-
-
-def with_result(state: RequestState, result: RequestResult) -> RequestState:
-    """`replace(state, result=result)`, in a third of the time."""
-    if type(state) is not RequestState:  # a subclass may have more fields
-        return replace(state, result=result)
-    values = list(_values_of_state(state))
-    values[_RESULT_POSITION] = result
-    return RequestState(*values)

@@ -8,6 +8,7 @@ import os
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
+from holieval.core.frozen import quick_replace
 from holieval.core.instance import TEST_SPLIT, TRAIN_SPLIT, Instance
 from holieval.data.files.in_memory import read_in_memory
 from holieval.data.files.sources import Reader
@@ -186,7 +187,7 @@ class _TableInterpreter:
         for note in (*table.notes, *builder.notes):
             log.warning("%s: %s.", table.source, note)
         pairs = zip(instances, _ids(table.rows, columns.id), strict=True)
-        return [replace(instance, split=TEST_SPLIT, id=id_) for instance, id_ in pairs], builder
+        return [quick_replace(instance, split=TEST_SPLIT, id=id_) for instance, id_ in pairs], builder
 
     def examples(self, table: Table, kind: Kind, labels: list[str] | None) -> list[Instance]:
         return self.build(*self.understand(table, replace(self.named, group=None), kind), labels)[0]

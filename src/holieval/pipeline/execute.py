@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 
 from holieval.clients.client import Client
 from holieval.core.events import Listener
-from holieval.core.request import Completion, Helper, Journaled, RequestResult, RequestState, with_result
+from holieval.core.frozen import quick_replace
+from holieval.core.request import Completion, Helper, Journaled, RequestResult, RequestState
 from holieval.errors import HolievalError
 from holieval.store.journal import Journal
 from holieval.store.replies import SavedReplies
@@ -48,7 +49,7 @@ class Work:
         return bool(self.saved.get(state.key) or self.earlier.get(state))
 
     def answer(self, position: int, result: RequestResult) -> None:
-        state = self.states[position] = with_result(self.states[position], result)
+        state = self.states[position] = quick_replace(self.states[position], result=result)
         key, succeeded = state.key, result.success
         if self.journal and key not in self.saved:
             self.journal.append(key, result)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+from holieval.core.frozen import quick_replace
 from holieval.core.instance import ALL_SPLITS, Instance
 from holieval.core.plain import digest
 from holieval.core.settings import Settings
@@ -107,7 +108,7 @@ def _with_ids(instances: list[Instance], name: str) -> list[Instance]:
     for position, instance in enumerate(instances):
         own = str(instance.id) if has_ids else None
         key = instance.key or own or f"{instance.split}/{seen[instance.split]}"
-        numbered.append(replace(instance, id=own or f"id{position}", key=key))
+        numbered.append(quick_replace(instance, id=own or f"id{position}", key=key))
         seen[instance.split] += 1
     repeated = [id_ for (id_, _), count in Counter((i.id, i.split) for i in numbered).items() if count > 1]
     if repeated:

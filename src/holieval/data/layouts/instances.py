@@ -109,6 +109,8 @@ class InstanceBuilder:
 
     def _shared(self, keys: frozenset[str]) -> str:
         """The text under these names beside the file's list of rows, as BIG-bench's `task_prefix` is."""
+        if not self.table.shared:
+            return ""
         found = [cells.passage(cell, name) for name, cell in self.table.shared.items() if names.name_key(name) in keys]
         return _joined("\n\n", *found)
 
@@ -314,7 +316,7 @@ def _text(row: TableRow, column: str | None) -> str:
 
 
 def _joined(separator: str, *parts: str) -> str:
-    return separator.join(part for part in parts if part)
+    return separator.join(filter(None, parts))
 
 
 def _references(each: Choices) -> list[Reference]:
