@@ -283,11 +283,14 @@ def _ends_in_list(reply: ReplyText, openings: list[list[str]], options: ChoiceSe
 
 def _is_only_choice(line: str, keys: list[str], options: ChoiceSet) -> bool:
     """Whether a line holds nothing but the choices that open it: their letters, their texts, or both."""
+    if not keys or line.endswith("?") or line.startswith(("❌", "✗", "✘")):
+        return False
+    if len(line) <= 4:
+        return True
     allowed = {word for key in keys for word in f"{_words(key)} {_words(options.texts[key])}".split()}
     allowed |= {"option", "choice", "or", "and"}
     rest = set(_words(re.sub(r"[/、,]", " ", LIST_MARK.sub("", line))).split()) - allowed
-    is_doubted = line.endswith("?") or line.startswith(("❌", "✗", "✘"))
-    return bool(keys) and not is_doubted and (not rest or len(line) <= 4 or bool(options.spelt_out(line)))
+    return not rest or bool(options.spelt_out(line))
 
 
 def _opens_with_answer(line: str, keys: list[str], options: ChoiceSet) -> bool:

@@ -191,9 +191,8 @@ class CachingClient(Client):
         keys = [sha256(f"{self._model}:{request.digest}".encode()).hexdigest() for request in requests]
         saved = self.cache.get(keys)
         verdicts = [key in saved and self._can_reuse(saved[key]) for key in keys]
-        yield from (
-            (index, quick_replace(saved[keys[index]], cached=True)) for index, can in enumerate(verdicts) if can
-        )
+        hits = [index for index, can in enumerate(verdicts) if can]
+        yield from ((index, quick_replace(saved[keys[index]], cached=True)) for index in hits)
         misses = [index for index, can in enumerate(verdicts) if can is False]
         doubtful = [index for index, can in enumerate(verdicts) if can is None]
         if doubtful and not misses:  # one fresh reply shows which model answers today
