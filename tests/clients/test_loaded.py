@@ -5,6 +5,7 @@ import weakref
 
 import pytest
 import torch
+from accelerate.hooks import ModelHook, add_hook_to_module
 from tiny_models import build_model, build_tokenizer, token_logprobs
 from transformers import AttentionInterface
 from transformers.models.llama import modeling_llama
@@ -92,6 +93,15 @@ def test_a_steering_vector_that_changes_under_the_same_hook():
     vector += 1
     after = run(model)
     assert before != logprobs(after) == expected(after, model)
+
+
+def test_a_users_own_hook_of_accelerates_kind_leaves_a_model_unidentified():
+    class Steering(ModelHook): ...
+
+    placed, steered = build_model(), build_model()
+    add_hook_to_module(first_layer(placed), ModelHook())
+    add_hook_to_module(first_layer(steered), Steering())
+    assert fingerprint(placed) is not None and fingerprint(steered) is None
 
 
 def test_the_attention_and_the_precision_are_in_the_fingerprint(monkeypatch):

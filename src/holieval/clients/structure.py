@@ -49,6 +49,10 @@ def _module(module: torch.nn.Module) -> list[Any]:
         is_public = not name.startswith("_") or name in _PRIVATE_SETTINGS
         if name not in _OF_TRAINING and (is_public or callable(value)):
             settings[name] = _setting(value)
+    # accelerate runs hooks of its own kind, which a user may also write.
+    outer = vars(module).get("_hf_hook")
+    if outer is not None and not all(_is_known(type(hook).__module__) for hook in getattr(outer, "hooks", [outer])):
+        raise _UnknownCodeError
     return [_name_of(type(module)), settings, _hooks(module._forward_pre_hooks, module._forward_hooks)]
 
 
