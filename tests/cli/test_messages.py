@@ -110,6 +110,21 @@ def test_a_mistyped_column_gets_a_suggestion_only_if_one_is_close(cli):
     assert "Did you mean 'answer'?" in near and "Did you mean" not in far and "'question', 'answer'" in far
 
 
+@pytest.mark.parametrize(
+    ("words", "fix"),
+    [
+        (("prompts", "-r", RUNS[0], "--model", "mock", "--to", "taken/prompts.jsonl"), "--to"),
+        (("export", "--format", "card", "--to", "taken/card"), "--to"),
+        (("summarize", "--html", "taken/report.html"), "place"),
+    ],
+)
+def test_a_failed_write_names_the_option_that_chose_the_place(cli, words, fix):
+    cli(*COMMAND, "--limit", 2)
+    Path("taken").touch()
+    status, _, messages = cli(*words)
+    assert status == 1 and "cannot write taken" in messages and f"choose another {fix}," in messages
+
+
 def test_only_a_full_disk_is_told_to_free_space(cli):
     Path("taken").touch()
     messages = cli(*COMMAND, "-o", "taken")[2]

@@ -28,7 +28,7 @@ from holieval.elsewhere.requests import (
 )
 from holieval.errors import InputError, require, unknown
 from holieval.pipeline.expand import Entries, Paths, Plan
-from holieval.store.files import replacing
+from holieval.store.files import replacing, writing_elsewhere
 
 log = logging.getLogger("holieval")
 
@@ -89,7 +89,8 @@ def write_prompts(
             _LARGEST_BATCH[layout],
         )
     if path:
-        _write(path, records)
+        with writing_elsewhere(path, "--to"):
+            _write(path, records)
     return records
 
 

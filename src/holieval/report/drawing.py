@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from holieval.errors import InputError, unknown
 from holieval.report.sheet import Source
-from holieval.store.files import writing
+from holieval.store.files import writing_elsewhere
 from holieval.text.printable import printable
 
 if TYPE_CHECKING:
@@ -157,5 +157,5 @@ def save(plot: Plot, path: str | PathLike[str]) -> None:
     if path.suffix[1:].lower() not in FORMATS:
         raise unknown("ending of an image's name", path.suffix, [f".{ending}" for ending in FORMATS])
     figure = draw(plot)
-    with writing(path):
+    with writing_elsewhere(path):
         figure.savefig(path)

@@ -40,7 +40,7 @@ from holieval.results.aggregates import Aggregate
 from holieval.results.closing_table import notes_on
 from holieval.results.run import Run
 from holieval.results.runs import Runs
-from holieval.store.files import replacing, writing
+from holieval.store.files import replacing, writing_elsewhere
 from holieval.store.folder import folder_name
 
 log = logging.getLogger("holieval")
@@ -156,10 +156,10 @@ class Report:
         if (instances := self.instances()).rows:
             _write(folder / "tables" / "instances.csv", [instances.to_csv()])
         else:  # an earlier export's would be published with this one
-            with writing(folder):
+            with writing_elsewhere(folder):
                 (folder / "tables" / "instances.csv").unlink(missing_ok=True)
         for name, plot in _file_names(self.plots if plot_format else {}):
-            with writing(folder):
+            with writing_elsewhere(folder):
                 (folder / "plots").mkdir(exist_ok=True)
             plot.save(folder / "plots" / f"{name}.{plot_format}")
 
@@ -187,11 +187,11 @@ def _file_names(named: dict[str, T]) -> Iterator[tuple[str, T]]:
 
 
 def _write(path: Path, parts: Iterable[str]) -> None:
-    with writing(path):
+    with writing_elsewhere(path):
         path.parent.mkdir(parents=True, exist_ok=True)
-    with replacing(path) as file:
-        # Half of a surrogate pair can come from a model, and UTF-8 has no place for it.
-        file.writelines(part.encode(errors="backslashreplace").decode() for part in parts)
+        with replacing(path) as file:
+            # Half of a surrogate pair can come from a model, and UTF-8 has no place for it.
+            file.writelines(part.encode(errors="backslashreplace").decode() for part in parts)
 
 
 def report(

@@ -29,7 +29,7 @@ from holieval.results.words import first_few
 from holieval.sinks import formats
 from holieval.sinks.formats import Export, Files
 from holieval.sinks.published import Published, results_of
-from holieval.store.files import replacing
+from holieval.store.files import replacing, writing_elsewhere
 
 log = logging.getLogger("holieval")
 
@@ -86,9 +86,10 @@ def export(
     paths = []
     for place, content in FORMATS[format](replace(about, results=_accepted(about, format))).items():
         paths.append(folder / place)
-        paths[-1].parent.mkdir(parents=True, exist_ok=True)
-        with replacing(paths[-1]) as file:
-            file.write(content)
+        with writing_elsewhere(paths[-1], "--to"):
+            paths[-1].parent.mkdir(parents=True, exist_ok=True)
+            with replacing(paths[-1]) as file:
+                file.write(content)
     return paths
 
 

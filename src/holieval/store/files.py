@@ -21,16 +21,28 @@ _commit_elsewhere: ContextVar[Callable[[Path, Path], None] | None] = ContextVar(
 
 @contextmanager
 def writing(path: Path) -> Iterator[None]:
-    """Turns an OSError into a StoreError that names the path."""
+    """Turns an OSError into a StoreError that names the path, which is in the output path."""
     try:
         yield
     except OSError as error:
         raise write_error(path, error) from error
 
 
-def write_error(path: Path, error: OSError) -> StoreError:
+@contextmanager
+def writing_elsewhere(path: Path, option: str = "place") -> Iterator[None]:
+    """As `writing`, for a path that another option chooses. The errors of the writes inside it name that one too."""
+    try:
+        with writing(path):
+            yield
+    except StoreError as error:
+        if not isinstance(error.__cause__, OSError):
+            raise
+        raise write_error(path, error.__cause__, option) from error.__cause__
+
+
+def write_error(path: Path, error: OSError, option: str = "--output-path") -> StoreError:
     is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-    fix = "free some space or choose another --output-path" if is_full else "choose another --output-path"
+    fix = f"free some space or choose another {option}" if is_full else f"choose another {option}"
     return StoreError(
         f"cannot write {path}: {error.strerror or error}. What was saved is intact; {fix}, and repeat the command."
     )
