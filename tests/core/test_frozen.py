@@ -7,13 +7,13 @@ import pytest
 
 from holieval.core.frozen import quick_init, quick_replace
 from holieval.core.instance import Instance
-from holieval.core.request import Completion, RequestResult, RequestState, ScoreRequest, Token
+from holieval.core.request import Completion, RequestResult, RequestState, ScoreRequest, Token, result_json
 
 
-@pytest.fixture(params=[True, False], ids=["slots", "dict"])
-def usual_and_quick(request):
+@pytest.fixture
+def usual_and_quick():
     def make():
-        @dataclass(frozen=True, slots=request.param)
+        @dataclass(frozen=True, slots=True)
         class Parcel:
             name: str
             weight: float = 1.0
@@ -54,9 +54,16 @@ def test_a_result_survives_copying():
 def test_quick_replace_keeps_every_other_field():
     @dataclass(frozen=True)
     class Marked(RequestState):
-        mark: str = ""
+        mark: str = field(default="", kw_only=True)
 
     result = RequestResult(error="no")
     numbered = RequestState(*range(len(fields(RequestState))))
     for state in (numbered, Marked(Instance.answer("q", "a"), ScoreRequest("q", "a"), mark="kept")):
         assert quick_replace(state, result=result) == replace(state, result=result)
+
+
+def test_a_copy_does_not_inherit_what_its_original_kept():
+    request, result = ScoreRequest("q", "a"), RequestResult(error="no")
+    assert request.digest is request.digest and result_json(result) is result_json(result)
+    assert quick_replace(request, continuation="b").digest == ScoreRequest("q", "b").digest != request.digest
+    assert result_json(quick_replace(result, cached=True)) == '{"completions":[],"error":"no","cached":true}'

@@ -26,7 +26,7 @@ _ROOM_STEP = 128
 
 
 @quick_init
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Draft:
     """A request before it is fitted: either an `answer` to score, or the settings to `generate` with."""
 

@@ -1,24 +1,21 @@
-"""Makes frozen dataclasses quicker to build. A large run builds millions."""
+"""Quicker ways to build and copy frozen dataclasses. A large run builds millions."""
 
 import inspect
 from collections.abc import Callable
 from dataclasses import MISSING, fields, replace
-from functools import wraps
+from functools import cache, cached_property, wraps
 from operator import attrgetter
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar, overload
 
 Class = TypeVar("Class", bound=type)
-Frozen = TypeVar("Frozen")
-
-_LAYOUTS: dict[type, tuple[Callable[[Any], tuple[Any, ...]], dict[str, int]]] = {}
-"""For each class with a quick `__init__`: a function that gives its fields' values, and each field's position."""
+T = TypeVar("T")
 
 
 def quick_init(cls: Class) -> Class:
-    """Gives a frozen dataclass an equivalent `__init__` that takes less than half the time.
+    """Gives a frozen dataclass with slots an equivalent `__init__` that takes half the time.
 
-    The one that `dataclass` writes looks up and calls `object.__setattr__` for each field. This one stores each value
-    straight into its slot, or into the object's dict. It is for classes without `__post_init__` or keyword-only fields.
+    The one that `dataclass` writes calls `object.__setattr__` for each field. This one stores each value straight into
+    its slot. It is for classes without `__post_init__` or keyword-only fields.
     """
     usual = vars(cls)["__init__"]
     parameters = inspect.signature(usual).parameters
@@ -29,26 +26,49 @@ def quick_init(cls: Class) -> Class:
         if field.default_factory is not MISSING:
             names |= {"_absent": parameters[name].default, f"_new_{name}": field.default_factory}
             lines.append(f"if {name} is _absent: {name} = _new_{name}()")
-        if "__slots__" in vars(cls):
-            names[f"_set_{name}"] = vars(cls)[name].__set__
-            lines.append(f"_set_{name}(self, {name})")
-        else:
-            lines.append(f"self.__dict__[{name!r}] = {name}")
+        names[f"_set_{name}"] = vars(cls)[name].__set__
+        lines.append(f"_set_{name}(self, {name})")
     exec("\n    ".join(lines), names)
     names["__init__"].__defaults__ = usual.__defaults__
     cls.__init__ = wraps(usual)(names["__init__"])  # type: ignore[misc]
-    if len(positions := {field.name: position for position, field in enumerate(fields(cls))}) > 1:
-        _LAYOUTS[cls] = attrgetter(*positions), positions
     return cls
 
 
-def quick_replace(original: Frozen, **changes: Any) -> Frozen:
-    """What `dataclasses.replace` returns. For a class with a quick `__init__` it takes less than half the time."""
+def quick_replace(original: T, **changes: Any) -> T:
+    """What `dataclasses.replace` returns, in about half the time."""
     cls: Any = type(original)
-    if cls not in _LAYOUTS:  # such as a user's subclass
+    if (layout := _layout(cls)) is None:
         return replace(original, **changes)  # type: ignore[type-var]
-    values_of, positions = _LAYOUTS[cls]
+    values_of, positions = layout
     values = list(values_of(original))
     for name, value in changes.items():
         values[positions[name]] = value
     return cls(*values)
+
+
+@cache
+def _layout(cls: Any) -> tuple[Callable[[Any], tuple[Any, ...]], dict[str, int]] | None:
+    """A getter of all fields, and each field's position. None if the constructor does not take them in order."""
+    names = [field.name for field in fields(cls)]
+    taken = [each.name for each in inspect.signature(cls).parameters.values() if each.kind != each.KEYWORD_ONLY]
+    if taken != names or len(names) < 2:
+        return None
+    return attrgetter(*names), {name: position for position, name in enumerate(names)}
+
+
+class kept_property(cached_property[T]):
+    """A `cached_property` that takes no lock, and leaves the object's `__dict__` alone.
+
+    In Python 3.11 and 3.12, an object's attributes are four times slower to read once that dict has been asked for.
+    """
+
+    @overload
+    def __get__(self, instance: None, owner: type | None = None) -> Self: ...
+    @overload
+    def __get__(self, instance: object, owner: type | None = None) -> T: ...
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        if instance is None:
+            return self
+        value = self.func(instance)
+        object.__setattr__(instance, self.func.__name__, value)
+        return value

@@ -21,7 +21,6 @@ PLANTED = "planted_answer"
 Message = dict[str, Any]
 
 
-@quick_init
 @dataclass(frozen=True)
 class Input:
     """What an instance asks: a text, or the messages of a chat."""
@@ -65,7 +64,6 @@ class Reference:
         return CORRECT_TAG in self.tags
 
 
-@quick_init
 @dataclass(frozen=True, eq=False)
 class Instance:
     """One question, with its references.

@@ -6,10 +6,10 @@ import math
 from array import array
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any, Literal
 
-from holieval.core.frozen import quick_init
+from holieval.core.frozen import kept_property, quick_init
 from holieval.core.instance import Instance, Message
 from holieval.core.plain import UNSAVED, compact_json, digest, to_plain
 from holieval.core.reading import Reading
@@ -31,7 +31,6 @@ def _hash_of_context(context: str) -> "hashlib._Hash":
     return hashlib.sha256(f'{{"context": {json.dumps(context)}, "continuation": '.encode())
 
 
-@quick_init
 @dataclass(frozen=True)
 class ScoreRequest:
     """A request for the log-probability of `continuation` after `context`.
@@ -49,7 +48,7 @@ class ScoreRequest:
     def prompt(self) -> str:
         return self.context + self.continuation
 
-    @cached_property
+    @kept_property
     def digest(self) -> str:
         if type(self) is not ScoreRequest:  # a subclass may have more fields
             return _digest(self, self.context_ids, self.continuation_ids)
@@ -59,7 +58,6 @@ class ScoreRequest:
         return _digest(self, self.context_ids, self.continuation_ids, of_fields=fields.hexdigest())
 
 
-@quick_init
 @dataclass(frozen=True)
 class GenerateRequest:
     """A request to continue `prompt`. For a conversation, `messages` is set and `prompt` is its rendering."""
@@ -96,7 +94,7 @@ class GenerateRequest:
     prefill: str | None = None
     """The start of the reply. `prompt` ends with it, `messages` lacks it, and a completion holds only what follows."""
 
-    @cached_property
+    @kept_property
     def digest(self) -> str:
         return _digest(self, self.prompt_ids)
 
@@ -126,7 +124,7 @@ class ClassifyRequest:
     hypothesis: str | None = None
     """The question as a sentence. An entailment model takes it for `pair`; other classifiers ignore it."""
 
-    @cached_property
+    @kept_property
     def digest(self) -> str:
         return _digest(self)
 
@@ -137,7 +135,7 @@ class EmbedRequest:
 
     text: str
 
-    @cached_property
+    @kept_property
     def digest(self) -> str:
         return _digest(self)
 
@@ -267,7 +265,6 @@ class Served:
         return f"{name} ({details})" if details else name
 
 
-@quick_init
 @dataclass(frozen=True)
 class RequestResult:
     """The completions, or the error that prevented them. A failed request is never scored or cached."""
@@ -296,7 +293,7 @@ class RequestResult:
             return False  # it may come from an overflow, so it is asked again
         return self.success and bool(self.completions or self.embedding)
 
-    @cached_property
+    @kept_property
     def _json(self) -> str:
         return compact_json(to_plain(self))
 

@@ -39,7 +39,7 @@ class PerturbationDescription:
 
 
 @quick_init
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class MetricName:
     name: str
     split: str | None = None

@@ -2,10 +2,9 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
-from holieval.core.frozen import quick_init
+from holieval.core.frozen import kept_property, quick_init
 from holieval.core.instance import Instance
 from holieval.core.request import Completion, Helper, Query, RequestResult, RequestState, ScoreRequest
 from holieval.core.score_info import ScoreInfo
@@ -39,7 +38,6 @@ class ScoredChoice:
     unconditional_logprob: float | None
 
 
-@quick_init
 @dataclass(frozen=True)
 class Attempt:
     """One instance in one trial: its requests, all with their results."""
@@ -78,7 +76,7 @@ class Attempt:
     def expected(self) -> list[str]:
         return [reference.output.text for reference in self.instance.all_correct_references]
 
-    @cached_property
+    @kept_property
     def _choices(self) -> list[ScoredChoice]:
         neutral = {s.reference_index: s.completions[0].logprob for s in self.states if s.request_mode == "calibration"}
         choices = []
