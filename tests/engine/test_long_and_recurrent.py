@@ -112,6 +112,20 @@ def test_a_hybrid_generates_from_one_reading_of_the_examples():
     assert engine.tokens_computed - before == 150 + (0 + 1 + 2 + 3) + 4 * 4
 
 
+@pytest.mark.parametrize("family", ["qwen3_5_hybrid", "lfm2_hybrid"])
+@pytest.mark.parametrize(("sequences", "pass_tokens"), [(32, 512), (5, 3)])
+def test_a_hybrid_reads_prompts_of_one_length_together(family, sequences, pass_tokens):
+    model = build_model(family)
+    limits = replace(LIMITS, sequences=sequences, pass_tokens=pass_tokens, least_saving=100)
+    jobs = [GenerationJob(ids(30, 0) + ids((1, 4, 9)[n % 3], n), 3) for n in range(1, 13)]
+    work, passes = Engine(model, limits=limits).generate(jobs), count_passes(model)
+    outputs = collect(work)
+    if sequences == 32:
+        assert passes == [30, 4 * 8, 4 * 3, 12, 12, 12]
+    for job, output in zip(jobs, outputs, strict=True):
+        assert output.logprobs == pytest.approx(token_logprobs(model, job.prompt, output.ids), abs=1e-4)
+
+
 @pytest.mark.parametrize(("family", "forgets"), [("mamba", True), ("qwen3_5_hybrid", False)])
 def test_a_scan_that_forgets_its_state_is_noticed_in_half_precision(family, forgets):
     assert Engine(build_model(family).to(torch.bfloat16)).fast.goes_token_by_token == forgets

@@ -6,7 +6,8 @@ import mmap
 import sys
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache, partial
 
 import psutil
@@ -14,7 +15,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from holieval.engine.patches import Patch, is_untouched
+from holieval.engine.patches import Patch, devices_of, is_untouched
 
 Linear = Callable[[Tensor], Tensor]
 
@@ -58,6 +59,17 @@ def products(left: Tensor, right: Tensor) -> Tensor:
     return result
 
 
+@contextmanager
+def without_cudnn_attention() -> Iterator[None]:
+    """Keeps torch's attention off cuDNN, which makes a new plan for every new length, and ours seldom repeat."""
+    was_enabled = torch.backends.cuda.cudnn_sdp_enabled()
+    torch.backends.cuda.enable_cudnn_sdp(False)
+    try:
+        yield
+    finally:
+        torch.backends.cuda.enable_cudnn_sdp(was_enabled)
+
+
 def _onednn(weight: Tensor, bias: Tensor | None) -> Linear:
     """A linear layer on oneDNN, with its weight laid out once, ahead of time."""
     packed = torch.ops.mkldnn._reorder_linear_weight(weight.detach().contiguous(), 512)
@@ -70,6 +82,29 @@ def _tanh_gelu(x: Tensor) -> Tensor:
     # (1 + tanh u) / 2 is sigmoid 2u, and torch's tanh is slow on a CPU.
     scale = 2 * math.sqrt(2 / math.pi)
     return x.square().mul_(0.044715 * scale).add_(scale).mul_(x).sigmoid_().mul_(x)
+
+
+def _rms_norm_eps(module: torch.nn.Module) -> float | None:
+    """The epsilon of a module that computes an ordinary RMS norm. Many of that name do more, so it is tried."""
+    eps, weight = getattr(module, "variance_epsilon", None), getattr(module, "weight", None)
+    if not type(module).__name__.endswith("RMSNorm") or not is_untouched(module):
+        return None
+    if not isinstance(eps, float) or weight is None or weight.ndim != 1:
+        return None
+    weight, x = torch.randn(2, len(weight), generator=torch.Generator().manual_seed(0), device="cpu")
+    x = (x + 1)[None, None] * math.sqrt(eps)  # so small that epsilon counts
+    try:
+        found = torch.func.functional_call(module, {"weight": weight}, x)
+        return eps if torch.allclose(found, functional.rms_norm(x, weight.shape, weight, eps), atol=1e-5) else None
+    except (RuntimeError, TypeError):
+        return None
+
+
+def _rms_norm(module: torch.nn.Module, eps: float, x: Tensor, *args: object, **kwargs: object) -> Tensor:
+    """One CUDA kernel in place of the eight in which transformers writes the norm out."""
+    if args or kwargs or x.dtype != module.weight.dtype:
+        return type(module).forward(module, x, *args, **kwargs)
+    return functional.rms_norm(x, module.weight.shape, module.weight, eps)
 
 
 def _seconds(layer: Linear, x: Tensor) -> float:
@@ -128,12 +163,15 @@ def has_room_to_pack(model: torch.nn.Module) -> bool:
 
 def faster_layers(model: torch.nn.Module, head: torch.nn.Module, pack: bool) -> list[Patch]:
     patches: list[Patch] = []
+    is_on_gpu = any(device.type == "cuda" for device in devices_of(model))
     for module in model.modules():
         weight = linear_weight(module) if module is not head else None
         if weight is not None and pack and can_pack(weight):
             patches.append((module, "forward", _onednn(weight, module.bias)))
         elif type(module).__name__ in _TANH_GELUS and is_untouched(module):
             patches.append((module, "forward", _tanh_gelu))
+        elif is_on_gpu and (eps := _rms_norm_eps(module)) is not None:
+            patches.append((module, "forward", partial(_rms_norm, module, eps)))
     return patches
 
 

@@ -193,6 +193,7 @@ class Network:
         found = (value for target, name, value in reversed(self._patches) if target is module and name == "forward")
         return next(found, module.forward)
 
+    @kernels.without_cudnn_attention()
     def hidden(
         self,
         tokens: Tensor,

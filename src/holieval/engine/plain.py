@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from transformers import GenerationConfig, LogitsProcessorList, StoppingCriteriaList
 
-from holieval.engine.kernels import widened
+from holieval.engine.kernels import widened, without_cudnn_attention
 from holieval.engine.patches import Patch, evaluation_mode, input_device, patched, unwrapped
 from holieval.engine.sampling import Stream, extend, finished_of
 from holieval.engine.transfers import Download, Indices
@@ -100,6 +100,7 @@ class Plain:
             ]
 
     @torch.inference_mode()
+    @without_cudnn_attention()
     def logits(self, inputs: Sequence[Pair], resume: Resume | None = None) -> Tensor:
         """For each input in turn, the logits after its context and after each of the tokens that follow."""
         arguments: dict[str, Any] = {"use_cache": False}
@@ -167,6 +168,7 @@ class Plain:
                     extend([stream], self.logits([pair])[-1:])
             yield finished_of([stream])
 
+    @without_cudnn_attention()
     def decode(self, streams: list[Stream], steps: int, **cache: Any) -> None:
         """Give each stream up to `steps` more tokens. A `cache` must hold all but the last token of each.
 

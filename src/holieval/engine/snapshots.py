@@ -17,6 +17,7 @@ from torch import Tensor
 from torch.nn import functional
 from transformers import Cache
 
+from holieval.engine.kernels import without_cudnn_attention
 from holieval.engine.patches import patched
 from holieval.engine.paths import PaddedPath
 from holieval.engine.plain import Plain, batches_by_length, by_input
@@ -57,11 +58,17 @@ class StateSnapshot:
 
     cache: Any = None
     length: int = 0
+    rows: int = 1
+    """How many sequences it holds, all of that length."""
 
     def size(self, more_tokens: int = 0) -> int:
-        """Its size in bytes once it has grown by `more_tokens`."""
+        """The bytes of one row, once it has grown by `more_tokens`."""
         growth = 1 + more_tokens / max(self.length, 1)
-        return int(sum(t.nbytes * (growth if name in _GROWING else 1) for name, t in _tensors(self.cache)))
+        return int(sum(t.nbytes * (growth if name in _GROWING else 1) for name, t in _tensors(self.cache)) / self.rows)
+
+
+_Ready = tuple[StateSnapshot, list[Stream]]
+"""Streams of one length, and the snapshot that holds all but their last tokens."""
 
 
 def _parts(value: Any) -> dict[Any, Any]:
@@ -83,7 +90,7 @@ def _tensors(value: Any, name: str = "") -> Iterator[tuple[str, Tensor]]:
 
 
 def stacked(caches: Sequence[Any], name: object = None) -> Any:
-    """A new cache with a row for each of these. The longest comes first, and the others are padded on the left."""
+    """A new cache with the rows of all of these. The longest comes first, and the others are padded on the left."""
     first = caches[0]
     if isinstance(first, Tensor):
         if first.ndim < 2:  # a count of tokens, or a placeholder
@@ -156,7 +163,7 @@ class SnapshotPath:
         Comparing log-probabilities could miss that in half precision. A state of NaN shows whether it is read.
         """
         token = self.padded.checks.random_ids(1, 0)[0]
-        snapshot = self._advance(StateSnapshot(), [token] * 4, pass_tokens=4)
+        snapshot = self._advance(StateSnapshot(), [[token] * 4], pass_tokens=4)
 
         def is_read(state: str, tokens: int) -> bool:
             spoilt = StateSnapshot(stacked([snapshot.cache]), snapshot.length)
@@ -191,8 +198,8 @@ class SnapshotPath:
         return self.plain.in_rounds(self._round if self.shares_in_generation else self.padded.run_round, jobs, limits)
 
     def _round(self, streams: list[Stream], steps: int, limits: Limits) -> Iterator[Batch]:
-        """One round. Each prompt is read alone, since padding would enter its state, and then they decode together."""
-        ready: list[tuple[StateSnapshot, Stream]] = []
+        """One round. Padding would enter a state, so prompts are read by length, and then they decode together."""
+        ready: list[_Ready] = []
         for snapshot, members in self._walk([stream.tokens for stream in streams], limits):
             group = [streams[member] for member in members]
             if snapshot.cache is None:
@@ -200,13 +207,27 @@ class SnapshotPath:
             elif steps == 1:
                 yield from self._one_token(snapshot, group, limits)
             else:
-                for stream in group:
-                    ready.append((self._advance(snapshot, stream.tokens[:-1], limits.pass_tokens), stream))
-                    longest = max((own for own, _ in ready), key=lambda own: own.length)
-                    if len(ready) >= _most_rows(longest.size(steps), limits):
-                        yield self._decode(ready, steps)
+                yield from self._read_prompts(snapshot, group, ready, steps, limits)
         if ready:
             yield self._decode(ready, steps)
+
+    def _read_prompts(
+        self, snapshot: StateSnapshot, streams: list[Stream], ready: list[_Ready], steps: int, limits: Limits
+    ) -> Iterator[Batch]:
+        """Read the streams' prompts from the snapshot on, into `ready`. Whenever that is a full batch, decode it."""
+        waiting = sorted(streams, key=lambda stream: -stream.length)
+        while waiting:
+            length = waiting[0].length
+            longest = max([length, *(own.length for own, _ in ready)])
+            room = _most_rows(snapshot.size(longest - snapshot.length + steps), limits)
+            room -= sum(own.rows for own, _ in ready)
+            if room <= 0:
+                yield self._decode(ready, steps)
+                continue
+            most = min(room, max(2 * limits.pass_tokens // (length - snapshot.length), 1))
+            alike = [stream for stream in waiting[:most] if stream.length == length]
+            del waiting[: len(alike)]
+            ready.append((self._advance(snapshot, [each.tokens[:-1] for each in alike], limits.pass_tokens), alike))
 
     def _one_token(self, snapshot: StateSnapshot, streams: list[Stream], limits: Limits) -> Iterator[Batch]:
         """Give each stream one token. No state is needed afterwards, so the endings are padded and read together."""
@@ -219,10 +240,11 @@ class SnapshotPath:
             yield finished_of(batch)
 
     @torch.inference_mode()
-    def _decode(self, ready: list[tuple[StateSnapshot, Stream]], steps: int) -> Batch:
+    def _decode(self, ready: list[_Ready], steps: int) -> Batch:
         """Decode these streams as one batch, and empty the list."""
         ready.sort(key=lambda each: -each[0].length)
-        streams, cache = [stream for _, stream in ready], stacked([snapshot.cache for snapshot, _ in ready])
+        streams = [stream for _, alike in ready for stream in alike]
+        cache = stacked([snapshot.cache for snapshot, _ in ready])
         ready.clear()
         self.plain.decode(streams, steps, **{self.cache_argument: cache})
         return finished_of(streams)
@@ -240,35 +262,38 @@ class SnapshotPath:
                 yield snapshot, singles
             for part, length in deeper:
                 prefix = sequences[branches.order[part.start]][:length]
-                yield from visit(self._advance(snapshot, prefix, limits.pass_tokens), part, level + 1)
+                yield from visit(self._advance(snapshot, [prefix], limits.pass_tokens), part, level + 1)
 
         return visit(StateSnapshot(), range(len(sequences)), 0)
 
     @torch.inference_mode()
-    def _advance(self, snapshot: StateSnapshot, prefix: Ids, pass_tokens: int) -> StateSnapshot:
-        """The snapshot after `prefix`, given one after its beginning."""
+    def _advance(self, snapshot: StateSnapshot, prefixes: Sequence[Ids], pass_tokens: int) -> StateSnapshot:
+        """The snapshot after `prefixes`, which are of one length, given one after the beginning that they share."""
+        length = len(prefixes[0])
         if self.goes_token_by_token:
-            snapshot, pass_tokens = StateSnapshot(), len(prefix)
+            snapshot, pass_tokens = StateSnapshot(), length
+        if snapshot.length == length:
+            return StateSnapshot(stacked([snapshot.cache] * len(prefixes)), length, len(prefixes))
         head = self.plain.inner.get_output_embeddings()
         forward = head.forward
         patches = [*self.plain.evaluating, (head, "forward", lambda hidden: forward(hidden[:, -1:]))]
-        while (start := snapshot.length) < len(prefix):
-            end = pass_end(start, len(prefix), 2 * pass_tokens)
-            [ids] = Indices.of(prefix[start:end]).on(self.plain.device)
+        while (start := snapshot.length) < length:
+            end = pass_end(start, length, 2 * pass_tokens)
+            [ids] = Indices.of([prefix[start:end] for prefix in prefixes]).on(self.plain.device)
             with patched(patches):
-                output = self._resume(snapshot, ids[None])
+                output = self._resume(snapshot, ids.view(len(prefixes), -1))
             cache = next((value for value in output.values() if isinstance(value, Cache)), None)
             if cache is None:
                 raise UnsupportedError("its state cannot be saved")
-            self.plain.tokens_computed += end - start
-            snapshot = StateSnapshot(cache, end)
+            self.plain.tokens_computed += len(ids)
+            snapshot = StateSnapshot(cache, end, len(prefixes))
         return snapshot
 
     def _resume(self, snapshot: StateSnapshot, ids: Tensor) -> Any:
         """The model's output for a batch of ids that follow the snapshot."""
         if snapshot.cache is None:
             return self._call(ids, None, 0)
-        cache, width = stacked([snapshot.cache] * len(ids)), ids.shape[1]
+        cache, width = stacked([snapshot.cache] * (len(ids) // snapshot.rows)), ids.shape[1]
         if not self.goes_token_by_token:
             return self._call(ids, cache, snapshot.length)
         head, columns = self.plain.inner.get_output_embeddings(), []
@@ -283,6 +308,7 @@ class SnapshotPath:
                 output = self._call(ids[:, column : column + 1], cache, snapshot.length + column)
         return output
 
+    @without_cudnn_attention()
     def _call(self, ids: Tensor, cache: Any, position: int) -> Any:
         arguments = {} if cache is None else {self.cache_argument: cache}
         if "position_ids" in self.parameters:
