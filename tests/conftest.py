@@ -1,5 +1,6 @@
 import itertools
 import os
+import shutil
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -7,6 +8,8 @@ import pytest
 from hypothesis import settings
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+if not shutil.which("nvidia-smi"):  # Triton reads this when it is imported, and then runs its kernels in NumPy
+    os.environ.setdefault("TRITON_INTERPRET", "1")
 
 settings.register_profile("quick", derandomize=True, max_examples=100, deadline=None, database=None)
 settings.load_profile("quick")

@@ -104,11 +104,12 @@ def save_model(folder, family="llama", seed=0, add_bos=False, chat=False, **over
 @torch.inference_mode()
 def forward_logprobs(model, context, continuation):
     """The oracle: one unpadded forward pass, with none of holieval in it. A row for each continuation token."""
+    ids = torch.tensor([[*context, *continuation]], device=model.device)
     if model.config.is_encoder_decoder:
-        logits = model(input_ids=torch.tensor([list(context)]), labels=torch.tensor([list(continuation)])).logits[0]
+        logits = model(input_ids=ids[:, : len(context)], labels=ids[:, len(context) :]).logits[0]
     else:
-        logits = model(input_ids=torch.tensor([[*context, *continuation][:-1]])).logits[0, -len(continuation) :]
-    return logits.float().log_softmax(-1)
+        logits = model(input_ids=ids[:, :-1]).logits[0, -len(continuation) :]
+    return logits.float().log_softmax(-1).cpu()
 
 
 def token_logprobs(model, context, continuation):

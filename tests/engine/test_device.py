@@ -29,6 +29,8 @@ class Traffic(TorchDispatchMode):
     def __init__(self):
         super().__init__()
         self.events, self.bytes_sent, self.shapes = [], 0, set()
+        self.passes = []
+        """For each pass, `d` if it decodes and `p` if it reads prompts."""
 
     def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
         kwargs = kwargs or {}
@@ -47,7 +49,9 @@ class Traffic(TorchDispatchMode):
             self.bytes_sent += args[0].nbytes
         if operation is aten.embedding.default:
             self.events.append("pass")
+            self.passes.append("p")
         if operation is aten.scatter_reduce_.two:  # once in each layer of a decoding step: its rows and pages
+            self.passes[-1] = "d"
             self.shapes.add(tuple(tuple(each.shape) for each in tensors))
         return operation(*args, **kwargs)  # any other way of reading a value fails on this device
 
@@ -89,6 +93,50 @@ def test_decoding_has_few_shapes():
     with Traffic() as traffic:
         passes = len(list(on_meta().generate(jobs, replace(LIMITS, page_tokens=32))))
     assert passes == 21 and len(traffic.shapes) == 6
+
+
+def test_stops_and_forced_tokens_that_are_found_a_step_late_give_the_same_replies():
+    """On a GPU a reply's text is read during the next step, also if the sequence was put back in between."""
+
+    def job(n):
+        stop = {"should_stop": lambda reply: len(reply) == 3 + 2 * n}  # the last two at max_tokens and after it
+        return GenerationJob(
+            ids(20, n), 15, 1.0, seed=(n,), forced_tokens=lambda reply: [7, 8] if len(reply) == 4 else [], **stop
+        )
+
+    model, jobs = build_model(), [job(n) for n in range(8)]
+    at_once = collect(Engine(model, limits=replace(LIMITS, fixed_shapes=False)).generate(jobs))
+    assert [(len(each.ids), each.finish_reason) for each in at_once[-3:]] == [
+        (13, "stop"),
+        (15, "stop"),
+        (15, "length"),
+    ]
+    for cache_bytes in (2**30, 130 * 256):
+        late = Engine(model, limits=replace(LIMITS, cache_bytes=cache_bytes, page_tokens=1)).generate(jobs)
+        for found, wanted in zip(collect(late), at_once, strict=True):
+            assert (found.ids, found.finish_reason) == (wanted.ids, wanted.finish_reason)
+
+
+def test_free_seats_are_filled_together():
+    """Sequences end in every step, but waiting prompts get a pass only every eighth."""
+    jobs = [GenerationJob(ids(5, n), 2 + n % 16) for n in range(96)]
+    with Traffic() as traffic:
+        collect(on_meta().generate(jobs, replace(LIMITS, sequences=32, steps_between_prefills=8)))
+    assert "".join(traffic.passes).split("p")[1:-1] == ["d" * 8] * 4
+
+
+@pytest.mark.parametrize(("family", "is_ordinary"), [("llama", True), ("olmo2", True), ("gemma2", False)])
+def test_only_an_ordinary_rms_norm_is_fused(family, is_ordinary):
+    norm = build_model(family).model.norm
+    assert kernels._rms_norm_eps(norm) == (norm.variance_epsilon if is_ordinary else None)
+
+
+def test_a_norm_that_adds_one_to_its_weight_is_not_fused():
+    class ShiftedRMSNorm(type(build_model().model.norm)):
+        def forward(self, x):
+            return super().forward(x) * (1 + 1 / self.weight)
+
+    assert kernels._rms_norm_eps(ShiftedRMSNorm(32)) is None
 
 
 class Tape(TorchDispatchMode):

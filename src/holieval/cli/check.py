@@ -92,6 +92,8 @@ def _facts(name: str, engine: "Engine") -> list[str]:
     if engine.network and engine.plain.device.type == "cuda":
         capture = engine.network.capture
         unused = f"not used: {capture.failure or 'the model is not on one GPU'}"
+        why_not = engine.why_not_triton or "they need Triton and an NVIDIA GPU since Ampere"
+        facts["attention"] = "Triton kernels" if limits.triton else f"torch's, and no Triton kernels: {why_not}"
         facts["CUDA graphs"] = f"{capture.replays} steps replayed" if capture.recorder else unused
     return [printable(f"{label + ':':13}{text}") for label, text in facts.items()]
 

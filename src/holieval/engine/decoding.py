@@ -20,38 +20,44 @@ from holieval.engine.transfers import Indices
 from holieval.engine.trie import Ints
 
 _FEWEST_ROWS = 8
-_STEP_ARRAYS, _POOL_ARRAYS = 4, 5
+STEP_ARRAYS, _POOL_ARRAYS = 4, 5
 
 
-def _power_of_two(count: int) -> int:
+def power_of_two(count: int) -> int:
     return 1 << (count - 1).bit_length()
 
 
-def plan_step(seating: Seating, fixed_shapes: bool) -> Indices:
-    """Everything that changes from one step to the next, for `DecodeStep`.
+def plan_rows(seating: Seating, fixed_shapes: bool) -> tuple[Ints, dict[Stretch, list[int]]]:
+    """The token, position, page and place of each row of a step, and the rows that share each prefix.
 
-    With `fixed_shapes` the arrays are filled up to one of a few sizes, so that a GPU can reuse its plans and graphs.
+    With `fixed_shapes` the rows are filled up to one of a few sizes, so that a GPU can reuse its plans and graphs.
     """
     seats, own = seating.seats, seating.own
-    rows = max(_power_of_two(len(seats)), _FEWEST_ROWS) if fixed_shapes else len(seats)
-    newest = np.zeros((rows, _STEP_ARRAYS), np.int64)
-    newest[:, 2] = own.capacity - 1
+    rows = max(power_of_two(len(seats)), _FEWEST_ROWS) if fixed_shapes else len(seats)
+    newest = [(0, 0, own.capacity - 1, 0)] * rows
     sharers: dict[Stretch, list[int]] = {}
     for row, seat in enumerate(seats):
-        page, place = divmod(seat.own.length - 1, own.page_tokens)
-        newest[row] = seat.stream.output.ids[-1], seat.stream.length - 1, seat.own.pages[page], place
+        last = seat.own.length - 1
+        newest[row] = seat.stream.output.ids[-1], seat.own.start + last, seat.own.pages[-1], last % own.page_tokens
         if seat.prefix.length:
             sharers.setdefault(seat.prefix, []).append(row)
-    arrays = [*newest.T, *_plan_pool(own, {seat.own: [row] for row, seat in enumerate(seats)}, rows, fixed_shapes)]
+    return np.array(newest).T, sharers
+
+
+def plan_step(seating: Seating, fixed_shapes: bool) -> Indices:
+    """Everything that changes from one step to the next, for `DecodeStep`."""
+    newest, sharers = plan_rows(seating, fixed_shapes)
+    rows, owners = newest.shape[1], {seat.own: [row] for row, seat in enumerate(seating.seats)}
+    arrays = [*newest, *_plan_pool(seating.own, owners, rows, fixed_shapes)]
     if sharers:
         arrays += _plan_pool(seating.shared, sharers, rows, fixed_shapes)
     return Indices.of(*arrays)
 
 
 def _plan_pool(pool: Pool, readers_of: dict[Stretch, list[int]], rows: int, fixed_shapes: bool) -> list[Ints]:
-    pages, width = len(pool.holders), max(map(len, readers_of.values()))
+    pages, width = pool.used, max(map(len, readers_of.values()))
     if fixed_shapes:
-        pages, width = pool.capacity, _power_of_two(width)
+        pages, width = pool.capacity, power_of_two(width)
     readers = np.full((pages, width), rows)  # the row after the last stands for nobody
     starts, ends = np.zeros((2, pages), np.int64)
     for stretch, own_rows in readers_of.items():
@@ -138,15 +144,15 @@ class DecodeStep:
     """The attention of one step. It reads only the arrays of `plan_step`, and never waits for the device."""
 
     def __init__(self, pools: Sequence[Pool], plan: Indices, fixed_shapes: bool) -> None:
-        self.pools = [pool for pool in pools if pool.holders]
+        self.pools = [pool for pool in pools if pool.used]
         self.plan, self.fixed_shapes = plan, fixed_shapes
-        self.has_one_page_a_row = not fixed_shapes and sum(len(pool.holders) for pool in pools) == plan.sizes[0]
+        self.has_one_page_a_row = not fixed_shapes and sum(pool.used for pool in pools) == plan.sizes[0]
         self._visits: dict[torch.device, list[_Visits]] = {}
 
     def _visits_on(self, device: torch.device) -> list[_Visits]:
         if device not in self._visits:
             arrays, self._visits[device] = self.plan.on(device), []
-            for pool, first in zip(self.pools, range(_STEP_ARRAYS, len(arrays), _POOL_ARRAYS), strict=True):
+            for pool, first in zip(self.pools, range(STEP_ARRAYS, len(arrays), _POOL_ARRAYS), strict=True):
                 tokens = pool.page_tokens if self.fixed_shapes else pool.filled_tokens
                 own_arrays = _PoolArrays(*arrays[first : first + _POOL_ARRAYS])
                 self._visits[device].append(_Visits(pool, own_arrays, positions=arrays[1], tokens=tokens))
@@ -155,8 +161,7 @@ class DecodeStep:
     def __call__(self, layer: Layer) -> Tensor:
         queries = layer.queries.permute(2, 0, 1, 3)  # [rows, key heads, group, size]
         _, _, pages, places, *_ = self.plan.on(queries.device)
-        for store, new in zip(self.pools[0].layers[layer.index], (layer.keys, layer.values), strict=True):
-            store[pages, :, places] = new.transpose(0, 1)
+        self.pools[0].write(layer.index, pages, places, layer.keys, layer.values)
         if self.has_one_page_a_row and not layer.cap and layer.sinks is None:
             return self._visits_on(queries.device)[0].fused(layer, queries).index_select(0, pages)
         scored = [(visits, visits.scores(layer, queries)) for visits in self._visits_on(queries.device)]

@@ -2,12 +2,13 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import torch
 
-from holieval.engine.checks import SHORT, Checks
+from holieval.engine.checks import SHORT, TILE, Checks
 from holieval.engine.kernels import pack_in_place
 from holieval.engine.lengths import Thresholds
 from holieval.engine.limits import choose_limits, is_out_of_memory, release_memory
@@ -17,7 +18,16 @@ from holieval.engine.paths import PaddedPath, TriePath, fault_of
 from holieval.engine.plain import Plain
 from holieval.engine.rows import check_rows
 from holieval.engine.snapshots import SnapshotPath, is_recurrent
-from holieval.engine.work import Batch, GenerationJob, Limits, Pair, TokenResult, read_length, renumbered
+from holieval.engine.work import (
+    Batch,
+    GenerationJob,
+    Limits,
+    Pair,
+    TokenResult,
+    UnsupportedError,
+    read_length,
+    renumbered,
+)
 from holieval.errors import ModelError
 
 log = logging.getLogger("holieval")
@@ -63,6 +73,7 @@ class Engine:
         self.padded = PaddedPath(self.checks)
         self.fast: TriePath | SnapshotPath | None = None
         self.why_not_fast: str | None = None
+        self.why_not_triton: str | None = None
         self._checked: set[tuple[str, int]] = set()
         self._rows_checked = 0
         self._is_packed = False
@@ -148,7 +159,8 @@ class Engine:
             network = Network(model, pack)
             self._check_rows(network, self.limits.pass_tokens)
             self.fast = TriePath(network, self.thresholds.long_rope)
-        self.checks.scoring(self.fast.score, self.limits)
+        if fault := self._fault_in(self.checks.scoring, self.fast.score, SHORT):
+            raise UnsupportedError(fault)
         self._checked.add(("scoring", SHORT))
 
     def _check_rows(self, network: Network, count: int) -> None:
@@ -170,6 +182,8 @@ class Engine:
             rows = min(1 << (longest - 1).bit_length(), _MOST_ROWS_CHECKED)
             self._fall_back(_fault_or_no_memory(partial(self._check_rows, self.network, rows)))
         crossed = [self.thresholds.window, *([self.thresholds.long_rope] if self.network else [])]
+        if self.network and self.limits.triton:
+            crossed.append(2 * TILE)
         threshold = max((length for length in crossed if length < longest), default=None)
         if not self.fast or not items or (key := (kind, threshold or SHORT)) in self._checked:
             return
@@ -180,12 +194,12 @@ class Engine:
         else:
             length = min(length, self.thresholds.long_rope - 6)  # the check's own sequences stay short
         if kind == "scoring":
-            self._fall_back(_fault_or_no_memory(partial(self.checks.scoring, self.fast.score, self.limits, length)))
+            self._fall_back(self._fault_in(self.checks.scoring, self.fast.score, length))
         else:
             self._check_generation(self.fast, length)
 
     def _check_generation(self, fast: TriePath | SnapshotPath, length: int) -> None:
-        check = partial(_fault_or_no_memory, partial(self.checks.generation, fast.generate, self.limits, length))
+        check = partial(self._fault_in, self.checks.generation, fast.generate, length)
         if not (fault := check()):
             return
         if isinstance(fast, SnapshotPath):
@@ -200,6 +214,19 @@ class Engine:
             fast.network.capture.give_up(fault)
             fault = check()
         self._fall_back(fault)
+
+    def _fault_in(self, check: Callable[[Any, Limits, int], None], path: Path[Any], length: int) -> str | None:
+        """Why a check of the fast path fails. If it passes without Triton's kernels, only those are given up."""
+        fault = _fault_or_no_memory(partial(check, path, self.limits, length))
+        if not fault or not self.limits.triton or not self.network:
+            return fault
+        without = replace(self.limits, triton=False)
+        if fault_without := _fault_or_no_memory(partial(check, path, without, length)):
+            return fault_without
+        self.limits, self.why_not_triton = without, fault
+        self._checked.clear()  # those checks were of the kernels
+        log.info("Attention goes on without Triton's kernels: %s.", fault)
+        return None
 
     def _fall_back(self, fault: str | None) -> None:
         if fault:

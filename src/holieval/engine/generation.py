@@ -7,7 +7,7 @@ its keys and values are computed again when it returns.
 import sys
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -16,8 +16,8 @@ from torch import Tensor
 
 from holieval.engine.decoding import DecodeStep, plan_step
 from holieval.engine.graphs import Capture, Replayer
-from holieval.engine.network import Network
-from holieval.engine.pages import Pool, Stretch
+from holieval.engine.network import Attend, Network
+from holieval.engine.pages import Stretch
 from holieval.engine.sampling import Stream, extend, finished_of
 from holieval.engine.seats import Seat, Seating
 from holieval.engine.transfers import Indices
@@ -78,14 +78,20 @@ class Generation:
             [seat for queue in self.queues for seat, _ in queue.waiting], limits, network.token_bytes
         )
         pools = self.seating.own, self.seating.shared
-        step = partial(_step, network, pools, limits.fixed_shapes)
+        self.plan_step: Callable[[Seating], Indices] = partial(plan_step, fixed_shapes=limits.fixed_shapes)
+        attention: Callable[[Indices], Attend] = partial(DecodeStep, pools, fixed_shapes=limits.fixed_shapes)
+        if limits.triton:
+            from holieval.engine import triton_attention
+
+            self.plan_step, attention = triton_attention.plan_step, partial(triton_attention.PagedAttention, pools)
         capture = network.capture if limits.fixed_shapes else Capture(None)
-        self.replayer = Replayer(step, capture, network.device, limits.patience)
+        self.replayer = Replayer(partial(_step, network, attention), capture, network.device, limits.patience)
+        self._steps_since_prefill = 0
 
     def __iter__(self) -> Iterator[Batch]:
         while self.queues or self.seating.seats:
             with torch.inference_mode():
-                advanced = self._prefill() if self.queues and self._can_admit(self.queues[0]) else self._decode()
+                advanced = self._prefill() if self._is_time_to_prefill() else self._decode()
                 self.paused += [stream for stream in advanced if self._must_pause(stream)]
                 seats = self.seating.seats
                 self.seating.release([s for s in seats if s.stream.is_finished or self._must_pause(s.stream)])
@@ -94,16 +100,20 @@ class Generation:
     def _must_pause(self, stream: Stream) -> bool:
         return not stream.is_finished and stream.length > self.pause_after
 
+    def _is_time_to_prefill(self) -> bool:
+        is_too_soon = self.seating.seats and 0 < self._steps_since_prefill < self.limits.steps_between_prefills
+        return bool(self.queues) and not is_too_soon and self._can_admit(self.queues[0])
+
     def _can_admit(self, queue: _Queue) -> bool:
         seat, _ = queue.waiting[0]
         return seat.stream.tokens_left == 1 or self.seating.has_room_for(seat)  # a single token needs no seat
 
     def _prefill(self) -> list[Stream]:
         """Admit a pass's worth of prompts and give each its next token."""
-        queue = self.queues[0]
+        queue, self._steps_since_prefill = self.queues[0], 0
         began, walk, first = time.perf_counter(), queue.walk, queue.walk.position
         admitted: dict[int, Stream] = {}
-        exports: dict[int, Export] = {}
+        exports: list[Export] = []
         most = max(self.limits.logits // self.network.head.size, 1)
         while queue.waiting and self._can_admit(queue) and len(admitted) < most:
             seat, leaf = queue.waiting[0]
@@ -112,7 +122,9 @@ class Generation:
             queue.waiting.popleft()
             admitted[leaf] = seat.stream
             if seat.stream.tokens_left > 1:
-                exports[leaf] = partial(self._store, seat, self.seating.admit(seat))
+                if self.seating.admit(seat):
+                    exports.append(Export(leaf, self.seating.shared, seat.prefix))
+                exports.append(Export(leaf, self.seating.own, seat.own))
         if not queue.waiting:
             self.queues.popleft()
         self.seating.resize_pools()
@@ -120,14 +132,9 @@ class Generation:
         while (start := walk.position) <= leaves[-1]:
             end = pass_end(start, int(leaves[-1]) + 1, self.limits.pass_tokens)
             hidden.append(walk.advance(end, leaves[(start <= leaves) & (leaves < end)], exports))
-        extend(streams, self.network.head.logits(torch.cat(hidden)))
+        extend(streams, self.network.head.logits(torch.cat(hidden)), watch_later=self.limits.fixed_shapes)
         _charge(streams, np.diff(leaves, prepend=first - 1).tolist(), began)
         return streams
-
-    def _store(self, seat: Seat, with_prefix: bool, layer: int, keys: Tensor, values: Tensor) -> None:
-        self.seating.own.write(seat.own, layer, keys, values)
-        if with_prefix:
-            self.seating.shared.write(seat.prefix, layer, keys, values)
 
     def _decode(self) -> list[Stream]:
         """Give every seated sequence its next token."""
@@ -135,17 +142,18 @@ class Generation:
         for seat in self.seating.grow():
             self.queues.appendleft(_Queue(self.network, [seat.stream], self.limits, [seat.prefix]))
         streams = [seat.stream for seat in self.seating.seats]
-        layout = self.seating.own.resizes, self.seating.shared.resizes
-        hidden = self.replayer.run(plan_step(self.seating, self.limits.fixed_shapes), layout)
+        layout = None if self.limits.triton else (self.seating.own.resizes, self.seating.shared.resizes)
+        hidden = self.replayer.run(self.plan_step(self.seating), layout)
         self.network.tokens_computed += len(streams)
-        extend(streams, self.network.head.logits(hidden)[: len(streams)])
+        self._steps_since_prefill += 1
+        extend(streams, self.network.head.logits(hidden)[: len(streams)], watch_later=self.limits.fixed_shapes)
         _charge(streams, [1] * len(streams), began)
         return streams
 
 
-def _step(network: Network, pools: Sequence[Pool], fixed_shapes: bool, plan: Indices) -> Tensor:
+def _step(network: Network, attention: Callable[[Indices], Attend], plan: Indices) -> Tensor:
     tokens, positions, *_ = plan.on(network.device)
-    return network.hidden(tokens, positions, DecodeStep(pools, plan, fixed_shapes))
+    return network.hidden(tokens, positions, attention(plan))
 
 
 def _charge(streams: Sequence[Stream], weights: Sequence[int], began: float) -> None:

@@ -18,7 +18,7 @@ Step = Callable[[], Tensor]
 Recorder = Callable[[Step], Step]
 """Records the device's work in a step. The result does that work again, on whatever the same tensors then hold."""
 
-_MOST_GRAPHS = 4  # each keeps the temporaries of its step
+_MOST_GRAPHS = 8  # each keeps the temporaries of its step
 _TOLERANCE = 0.02  # a replay runs the same kernels on the same numbers
 
 

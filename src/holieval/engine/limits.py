@@ -2,6 +2,7 @@
 
 import gc
 from collections.abc import Sequence
+from importlib.util import find_spec
 
 import psutil
 import torch
@@ -27,6 +28,7 @@ def choose_limits(devices: Sequence[torch.device], width: int, batch_size: int |
     if gpus := {device for device in devices if device.type == "cuda"}:
         free = min(map(_free_memory, gpus))
         tokens = min(max(free // 8 // (128 * width), 256), 16384)  # a layer needs a few dozen copies of its input
+        triton = _runs_triton(devices)
         return Limits(
             pass_tokens=tokens,
             block_tokens=min(1024, tokens),
@@ -35,11 +37,21 @@ def choose_limits(devices: Sequence[torch.device], width: int, batch_size: int |
             cache_bytes=len(gpus) * free // 2,
             least_saving=1024,
             fixed_shapes=True,
+            patience=2 if triton else 8,
+            steps_between_prefills=16,
+            triton=triton,
         )
     quarter = psutil.virtual_memory().available // 4
     if devices[0].type == "cpu":
         return Limits(512, block_tokens=128, logits=2**23, sequences=min(32, most), cache_bytes=min(quarter, 2**32))
     return Limits(2048, block_tokens=256, logits=2**25, sequences=min(64, most), cache_bytes=quarter, fixed_shapes=True)
+
+
+def _runs_triton(devices: Sequence[torch.device]) -> bool:
+    """Whether all of a model computes on NVIDIA GPUs since Ampere, and Triton is there. torch brings it on Linux."""
+    places = {device for device in devices if device.type != "meta"}  # an offloaded weight is computed on a GPU
+    is_recent = all(place.type == "cuda" and torch.cuda.get_device_capability(place) >= (8, 0) for place in places)
+    return is_recent and not torch.version.hip and find_spec("triton") is not None
 
 
 def _free_memory(gpu: torch.device) -> int:

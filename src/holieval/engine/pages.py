@@ -3,9 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+import numpy as np
 from torch import Tensor
 
 from holieval.engine.transfers import Indices
+from holieval.engine.trie import Ints
 
 
 @dataclass(eq=False)
@@ -32,18 +34,25 @@ def capacity_for(pages: int) -> int:
 class Pool:
     """Each layer's keys and values as [pages, key heads, tokens, size].
 
-    The pages in use come first, so that one batched product covers them. The others are zero, because a masked place
-    still enters that product, and NaN from one sequence must not spoil the next. The last page is never given out: the
-    rows that only fill up a step write to it.
+    After `close_gaps` the pages in use come first, so that one batched product covers them. The others are then zero,
+    because a masked place still enters that product, and NaN from one sequence must not spoil the next. The last page
+    is never given out: the rows that only fill up a step write to it.
     """
 
     def __init__(self, page_tokens: int) -> None:
         self.page_tokens = page_tokens
         self.capacity = 0
         self.resizes = 0
-        self.holders: list[Stretch] = []
-        """For each page in use, whose it is."""
         self.layers: list[list[Tensor]] = []
+        self._holders: dict[int, Stretch] = {}
+        """For each page in use, whose it is."""
+        self._gaps: list[int] = []
+        """The pages that were given back. They still hold what was written to them."""
+
+    @property
+    def used(self) -> int:
+        """How many pages are in use."""
+        return len(self._holders)
 
     def pages_for(self, tokens: int) -> int:
         return -(-tokens // self.page_tokens)
@@ -51,20 +60,21 @@ class Pool:
     @property
     def filled_tokens(self) -> int:
         """How many tokens the fullest page holds."""
-        return min(max(holder.length for holder in self.holders), self.page_tokens)
+        return min(max(holder.length for holder in self._holders.values()), self.page_tokens)
 
     def extend(self, stretch: Stretch, length: int) -> None:
         """Give a stretch the pages for `length` tokens. `resize` must follow before they are written."""
         stretch.length = length
         while len(stretch.pages) * self.page_tokens < length:
-            stretch.pages.append(len(self.holders))
-            self.holders.append(stretch)
+            stretch.pages.append(self._gaps.pop() if self._gaps else self.used)
+            self._holders[stretch.pages[-1]] = stretch
 
     def resize(self, capacity: int) -> None:
         """Change the number of pages, one tensor at a time, so that the pool never exists twice."""
         if capacity == self.capacity:
             return
-        kept = min(len(self.holders), max(self.capacity - 1, 0))
+        self.close_gaps()
+        kept = min(self.used, max(self.capacity - 1, 0))
         for layer in self.layers:
             for side, old in enumerate(layer):
                 layer[side] = old.new_zeros(capacity, *old.shape[1:])
@@ -72,37 +82,38 @@ class Pool:
         self.capacity = capacity
         self.resizes += 1
 
-    def write(self, stretch: Stretch, layer: int, keys: Tensor, values: Tensor) -> None:
-        """Fill a new stretch from the keys and values of a whole prompt, each [key heads, tokens, size]."""
+    def places_of(self, stretch: Stretch) -> tuple[Ints, Ints]:
+        """For each token of a stretch, its page and its place there."""
+        numbers, places = np.divmod(np.arange(stretch.length), self.page_tokens)
+        return np.array(stretch.pages)[numbers], places
+
+    def write(self, layer: int, pages: Tensor, places: Tensor, keys: Tensor, values: Tensor) -> None:
+        """Put keys and values, each [key heads, tokens, size], at the given pages and places."""
         if layer == len(self.layers):
             size = self.page_tokens
             self.layers.append([new.new_zeros(self.capacity, len(new), size, new.shape[2]) for new in (keys, values)])
-        if not stretch.pages:
-            return
-        first = stretch.pages[0]  # a new stretch has consecutive pages
-        whole, rest = divmod(stretch.length, self.page_tokens)
-        middle, end = stretch.start + stretch.length - rest, stretch.start + stretch.length
         for store, new in zip(self.layers[layer], (keys, values), strict=True):
-            if whole:
-                store[first : first + whole] = new[:, stretch.start : middle].unflatten(1, (whole, -1)).transpose(0, 1)
-            if rest:
-                store[first + whole, :, :rest] = new[:, middle:end]
+            store[pages, :, places] = new.transpose(0, 1)
 
     def release(self, stretches: Iterable[Stretch]) -> None:
-        """Take back the pages of these stretches, and move the last pages in use into the gaps."""
-        freed: set[int] = set()
+        """Take back the pages of these stretches."""
         for stretch in stretches:
-            freed.update(stretch.pages)
+            for page in stretch.pages:
+                del self._holders[page]
+            self._gaps += stretch.pages
             stretch.pages.clear()
-        if not freed:
+
+    def close_gaps(self) -> None:
+        """Move the last pages in use into the gaps, and clear what is left behind."""
+        if not self._gaps:
             return
-        before, after = len(self.holders), len(self.holders) - len(freed)
-        gaps = sorted(page for page in freed if page < after)
-        movers = [page for page in range(after, before) if page not in freed]
+        before, after = self.used + len(self._gaps), self.used
+        gaps = sorted(page for page in self._gaps if page < after)
+        movers = [page for page in range(after, before) if page in self._holders]
         for gap, mover in zip(gaps, movers, strict=True):
-            holder = self.holders[gap] = self.holders[mover]
+            holder = self._holders[gap] = self._holders.pop(mover)
             holder.pages[holder.pages.index(mover)] = gap
-        del self.holders[after:]
+        self._gaps.clear()
         moves = Indices.of(gaps, movers)
         for layer in self.layers:
             for store in layer:

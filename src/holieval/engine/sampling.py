@@ -27,6 +27,8 @@ class Stream:
         """How often the reply has each token. Under a repetition penalty the prompt's tokens are here too, with 0."""
         self.forced: deque[int] = deque(job.forced_tokens([]) if job.forced_tokens else ())
         """Tokens that come next, whatever the model would choose."""
+        self._is_watched = True
+        self._was_forced = False
 
     @property
     def is_finished(self) -> bool:
@@ -45,10 +47,11 @@ class Stream:
     def tokens_left(self) -> int:
         return self.job.max_tokens - len(self.output.ids)
 
-    def add(self, token: int, logprob: float) -> None:
+    def add(self, token: int, logprob: float, watch_later: bool = False) -> None:
+        """Take the next token. With `watch_later`, `watch` must be called before another is chosen."""
         job, output = self.job, self.output
-        was_forced = bool(self.forced)
-        if was_forced:
+        self._was_forced = bool(self.forced)
+        if self._was_forced:
             self.forced.popleft()
         elif token in job.end_ids and not math.isnan(logprob):  # a NaN is kept, so that the request fails
             output.finish_reason = "endoftext"
@@ -57,11 +60,20 @@ class Stream:
         output.logprobs.append(logprob)
         if job.has_penalty:
             self.counts[token] += 1
+        self._is_watched = False
+        if len(output.ids) >= job.max_tokens or math.isnan(logprob):
+            output.finish_reason = "length"
+        if self.is_finished or not watch_later:
+            self.watch()
+
+    def watch(self) -> None:
+        """Read the reply's text, if it has grown: it may have met a stop, or spent its budget for thinking."""
+        if self._is_watched:
+            return
+        job, output, self._is_watched = self.job, self.output, True
         if job.should_stop and job.should_stop(output.ids):
             output.finish_reason = "stop"
-        elif len(output.ids) >= job.max_tokens or math.isnan(logprob):
-            output.finish_reason = "length"
-        elif job.forced_tokens and not was_forced:
+        elif job.forced_tokens and not self._was_forced and not self.is_finished:
             self.forced.extend(job.forced_tokens(output.ids))
         if self.is_finished:
             self.counts.clear()
@@ -71,8 +83,14 @@ def finished_of(streams: Iterable[Stream]) -> Batch:
     return [(stream.index, stream.output) for stream in streams if stream.is_finished]
 
 
-def extend(streams: Sequence[Stream], logits: Tensor) -> None:
-    """Add one token to each stream, from its row of logits."""
+def extend(streams: Sequence[Stream], logits: Tensor, watch_later: bool = False) -> None:
+    """Add one token to each stream, from its row of logits.
+
+    Reading the texts of a few hundred replies takes as long as a GPU's step. With `watch_later` it is left to the next
+    call, when the GPU is busy with the next step. A reply that had met its stop then takes nothing from that step.
+    """
+    for stream in streams:
+        stream.watch()
     scores = penalised(streams, logits)
     tokens = scores.argmax(dim=-1)
     sampled = [row for row, stream in enumerate(streams) if stream.random]
@@ -88,7 +106,8 @@ def extend(streams: Sequence[Stream], logits: Tensor) -> None:
     # float32 holds every token id exactly.
     chosen = Download(torch.stack([tokens.to(logprobs.dtype), logprobs], dim=1)).wait()
     for stream, (token, logprob) in zip(streams, chosen.tolist(), strict=True):
-        stream.add(int(token), logprob)
+        if not stream.is_finished:
+            stream.add(int(token), logprob, watch_later)
 
 
 def _columns(table: ArrayLike, like: Tensor) -> tuple[Tensor, ...]:
@@ -117,18 +136,20 @@ def penalised(streams: Sequence[Stream], logits: Tensor) -> Tensor:
 
 def chances(jobs: Sequence[GenerationJob], scores: Tensor) -> Tensor:
     """Each token's weight in the draw, which is 0 for those that the job's settings rule out."""
-    scores = scores if scores.device.type == "mps" else scores.double()
+    exact = scores if scores.device.type == "mps" else scores.double()
     size = scores.shape[-1]
     # With a top_p of 1, rounding in the running sum must not cut off the tail.
     settings = [
         (job.temperature, min(job.top_k or size, size), job.top_p if job.top_p < 1 else 2, job.min_p) for job in jobs
     ]
-    temperature, top_k, top_p, min_p = (column[:, None] for column in _columns(settings, scores))
-    weights = (scores / temperature).softmax(dim=-1)
+    temperature, top_k, top_p, min_p = (column[:, None] for column in _columns(settings, exact))
+    weights = (exact / temperature).softmax(dim=-1)
     # The weights stay in vocabulary order: rounding can swap near-equal tokens in a sorted one.
     if lengths := [min(job.top_k or size, size) for job in jobs if job.top_k or job.top_p < 1]:
         longest = max(lengths)
-        falling = weights.sort(dim=-1, descending=True).values if longest == size else weights.topk(longest).values
+        # The scores have the weights' order in half the bits, which a GPU sorts in half the passes.
+        order = scores.argsort(dim=-1, descending=True) if longest == size else scores.topk(longest).indices
+        falling = weights.gather(1, order)
         is_cut = top_k <= longest
         weights = weights.masked_fill(is_cut & (weights < falling.gather(1, top_k.clamp(max=longest).long() - 1)), 0)
         is_kept = falling.cumsum(dim=-1) - falling < top_p * weights.sum(dim=-1, keepdim=True)

@@ -55,17 +55,28 @@ class Seating:
         self.own, self.shared = map(Pool, _page_sizes(waiting, limits))
         self._headroom = _HEADROOM_PAGES * limits.page_tokens
         self._most_seats, self._most_tokens = limits.sequences, limits.cache_bytes // token_bytes
+        self._keeps_gaps = limits.triton  # its kernels find a page wherever it lies, and read no further than its end
+        self._promised: int | None = None
+        """The pages that the seated take with their headroom, if that is known. They are counted once a pass."""
 
     def has_room_for(self, seat: Seat) -> bool:
         if not self.seats:
             return True
         if len(self.seats) >= self._most_seats:
             return False
-        return self._fit([*self.seats, seat], self._headroom)
+        if self._promised is None:
+            self._promised = sum(map(self._pages_with_headroom, self.seats))
+        new_prefix = 0 if seat.prefix.pages else self.shared.pages_for(seat.prefix.length)
+        return self._fit(self._promised + self._pages_with_headroom(seat), self.shared.used + new_prefix)
+
+    def _pages_with_headroom(self, seat: Seat) -> int:
+        return self.own.pages_for(seat.own_tokens + min(self._headroom, seat.stream.tokens_left - 1))
 
     def admit(self, seat: Seat) -> bool:
         """Seat a sequence. Returns whether its prefix is new to the pool, and so has to be written too."""
         self.seats.append(seat)
+        if self._promised is not None:
+            self._promised += self._pages_with_headroom(seat)
         self.own.extend(seat.own, seat.own_tokens)
         is_new = seat.prefix.length > 0 and not seat.prefix.pages
         self.shared.extend(seat.prefix, seat.prefix.length)
@@ -74,37 +85,43 @@ class Seating:
     def grow(self) -> list[Seat]:
         """Give every sequence a place for its next token. Returns those that had to leave to make room."""
         leaving: list[Seat] = []
-        staying = list(self.seats)
-        while len(staying) > 1 and not self._fit(staying, 0):
-            leaving.append(min(staying, key=lambda seat: seat.stream.length))  # the cheapest to compute again
-            staying.remove(leaving[-1])
-        self.release(leaving)
+        while len(self.seats) > 1 and not self._fit(self.own.used + self._full_seats(), self.shared.used):
+            leaving.append(min(self.seats, key=lambda seat: seat.stream.length))  # the cheapest to compute again
+            self.release(leaving[-1:])
         for seat in self.seats:
-            self.own.extend(seat.own, seat.own_tokens)
+            self.own.extend(seat.own, seat.own.length + 1)
         self.resize_pools()
         return leaving
 
+    def _full_seats(self) -> int:
+        """How many sequences need another page for their next token."""
+        return sum(seat.own.length % self.own.page_tokens == 0 for seat in self.seats)
+
     def release(self, leaving: Sequence[Seat]) -> None:
-        if leaving:
-            self.seats = [seat for seat in self.seats if seat not in leaving]
-            self.own.release(seat.own for seat in leaving)
-            self.shared.release({seat.prefix for seat in leaving} - {seat.prefix for seat in self.seats})
+        """Free these seats. It is called after every pass, since the others have grown."""
+        self._promised = None
+        if not (gone := set(leaving)):
+            return
+        self.seats = [seat for seat in self.seats if seat not in gone]
+        self.own.release(seat.own for seat in leaving)
+        still_shared = {seat.prefix for seat in self.seats}
+        self.shared.release(seat.prefix for seat in leaving if seat.prefix not in still_shared)
+        if not self._keeps_gaps:
+            self.own.close_gaps()
+            self.shared.close_gaps()
 
     def resize_pools(self) -> None:
         """Make the pools hold the pages that were given out. One shrinks only when it is half empty or in the way."""
         pools = (self.own, self.shared)
-        least = [capacity_for(len(pool.holders)) for pool in pools]
+        least = [capacity_for(pool.used) for pool in pools]
         sizes = [pool.capacity if n <= pool.capacity < 2 * n else n for pool, n in zip(pools, least, strict=True)]
         if self._tokens(*sizes) > self._most_tokens:
             sizes = least
         for pool, size in sorted(zip(pools, sizes, strict=True), key=lambda pair: pair[1] - pair[0].capacity):
             pool.resize(size)
 
-    def _fit(self, seats: Sequence[Seat], headroom: int) -> bool:
-        """Whether these sequences fit when each has grown by `headroom` tokens, or to its end."""
-        own = sum(self.own.pages_for(s.own_tokens + min(headroom, s.stream.tokens_left - 1)) for s in seats)
-        shared = sum(self.shared.pages_for(prefix.length) for prefix in {seat.prefix for seat in seats})
-        return self._tokens(capacity_for(own), capacity_for(shared)) <= self._most_tokens
+    def _fit(self, own_pages: int, shared_pages: int) -> bool:
+        return self._tokens(capacity_for(own_pages), capacity_for(shared_pages)) <= self._most_tokens
 
     def _tokens(self, own_pages: int, shared_pages: int) -> int:
         return own_pages * self.own.page_tokens + shared_pages * self.shared.page_tokens

@@ -79,6 +79,10 @@ class Limits:
     """Whether decoding steps are filled up to a few sizes. A GPU gains by that, and a CPU only does more work."""
     patience: int = 8
     """How many decoding steps of one shape run before it is recorded as a graph."""
+    steps_between_prefills: int = 1
+    """Decoding steps before waiting prompts take the free seats. On a GPU, one prompt costs as much as a dozen."""
+    triton: bool = False
+    """Whether attention runs in our Triton kernels. They take a whole pass as one block."""
 
     def halved(self) -> "Limits":
         return replace(

@@ -1,0 +1,111 @@
+"""The GPU's path beside the model's own pass. Without a GPU, Triton interprets the kernels, on fewer cases."""
+
+import random
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from tiny_models import FAMILIES, build_model, token_logprobs
+
+from holieval.engine.engine import Engine
+from holieval.engine.limits import choose_limits
+from holieval.engine.work import GenerationJob, collect
+
+pytestmark = pytest.mark.reference
+
+HAS_GPU = torch.cuda.is_available()
+DEVICE = torch.device("cuda:0" if HAS_GPU else "cpu")
+SOME_FAMILIES = list(FAMILIES) if HAS_GPU else ["gemma2_eager", "gpt_oss", "llama4"]
+
+
+@pytest.fixture(autouse=True)
+def few_parts(monkeypatch):
+    if not HAS_GPU:  # each part costs the interpreter milliseconds
+        monkeypatch.setattr("holieval.engine.triton_attention._MOST_PARTS", 2)
+
+
+def ids(count, seed):
+    return random.Random(seed).choices(range(2, 400), k=count)
+
+
+def engine_of(model, **changes):
+    limits = choose_limits([DEVICE], model.config.hidden_size, None)
+    return Engine(model, limits=replace(limits, **{"triton": True, "fixed_shapes": True} | changes))
+
+
+def assert_took_its_path(engine, family):
+    assert engine.path == FAMILIES[family][2], engine.why_not_fast
+    assert engine.why_not_triton is None
+
+
+def branching_pairs():
+    """Stems of several tiles, so that a tile of rows sees some keys wholly, some in part and some not at all."""
+    stems = [ids(200, 0), ids(200, 0)[:70] + ids(90, 1), ids(3, 2)]
+    return [(stem + ids(7 * n, n), ids(3, choice)) for stem in stems for n in range(1, 4) for choice in range(2)]
+
+
+def sharing_jobs():
+    """Two shared prefixes and a prompt that shares none. Replies end at different steps."""
+    prompts = [ids(length, length) + ids(n, n) for length in (45, 150) for n in range(1, 4)]
+    return [GenerationJob(prompt, 2 + n % 3 * (20 if HAS_GPU else 1)) for n, prompt in enumerate([*prompts, ids(9, 9)])]
+
+
+@pytest.mark.parametrize("family", SOME_FAMILIES)
+def test_scores_equal_the_plain_pass(family):
+    model, pairs = build_model(family).to(DEVICE), branching_pairs()
+    engine = engine_of(model, pass_tokens=230)
+    for pair, output in zip(pairs, collect(engine.score(pairs)), strict=True):
+        assert output.logprobs == pytest.approx(token_logprobs(model, *pair), abs=1e-4)
+    assert_took_its_path(engine, family)
+
+
+@pytest.mark.parametrize("family", SOME_FAMILIES)
+def test_replies_equal_the_plain_pass(family):
+    model, jobs = build_model(family).to(DEVICE), sharing_jobs()
+    engine = engine_of(model, page_tokens=6, sequences=5, least_saving=40)
+    for job, output in zip(jobs, collect(engine.generate(jobs)), strict=True):
+        assert len(output.ids) == job.max_tokens
+        assert output.logprobs == pytest.approx(token_logprobs(model, job.prompt, output.ids), abs=1e-4)
+    assert_took_its_path(engine, family)
+
+
+HEADS = [(64, 8, 2), (80, 4, 4), (128, 14, 2), (256, 8, 1), (32, 40, 1)] if HAS_GPU else [(24, 5, 1)]
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16] if HAS_GPU else [torch.float16])
+@pytest.mark.parametrize(("size", "heads", "key_heads"), HEADS)
+def test_half_precision_is_as_near_to_float32_as_the_plain_pass_is(dtype, size, heads, key_heads):
+    shape = {"head_dim": size, "num_attention_heads": heads, "num_key_value_heads": key_heads, "hidden_size": 8 * heads}
+    model = build_model("qwen3", **shape).to(DEVICE, dtype)
+    exact = build_model("qwen3", **shape).to(DEVICE)
+    exact.load_state_dict(model.state_dict())
+    engine, pairs, jobs = engine_of(model, least_saving=40), branching_pairs(), sharing_jobs()
+    scored, written = collect(engine.score(pairs)), collect(engine.generate(jobs))
+    replies = [(job.prompt, output.ids) for job, output in zip(jobs, written, strict=True)]
+    for some_pairs, outputs in ((pairs, scored), (replies, written)):
+        truth, plain = (np.concatenate([token_logprobs(each, *pair) for pair in some_pairs]) for each in (exact, model))
+        ours = np.concatenate([output.logprobs for output in outputs])
+        assert np.abs(ours - truth).mean() < 1.5 * np.abs(plain - truth).mean()
+    assert_took_its_path(engine, "qwen3")
+
+
+def test_kernels_that_fail_are_given_up_and_the_trie_is_kept(monkeypatch):
+    def cannot_compile(*_):
+        raise RuntimeError("Failed to find C compiler")
+
+    monkeypatch.setattr("holieval.engine.triton_attention._tiling", cannot_compile)
+    model, jobs = build_model().to(DEVICE), sharing_jobs()
+    engine = engine_of(model, least_saving=40)
+    for job, output in zip(jobs, collect(engine.generate(jobs)), strict=True):
+        assert output.logprobs == pytest.approx(token_logprobs(model, job.prompt, output.ids), abs=1e-4)
+    assert engine.path == "trie" and "C compiler" in engine.why_not_triton
+
+
+def test_the_kernels_compile_and_fit_a_gpu_with_little_on_chip_memory():
+    script = Path(__file__).parents[2] / "checks/triton_compiles.py"
+    done = subprocess.run([sys.executable, script, "86"], capture_output=True, text=True)
+    assert done.returncode == 0 and "Compute capability 86" in done.stdout, done.stdout + done.stderr
