@@ -38,7 +38,8 @@ class Launcher:
 
     def run(self, *words: object) -> tuple[float, str]:
         """The seconds that the command took, and what it printed."""
-        environment = os.environ | {"PYTHONPATH": str(self.checkout / "src")}
+        folders = filter(None, [str(self.checkout / "src"), os.environ.get("PYTHONPATH")])
+        environment = os.environ | {"PYTHONPATH": os.pathsep.join(folders)}
         if self.data_root:
             environment["HOLIEVAL_DATA_ROOT"] = self.data_root
         command, start = [sys.executable, *map(str, words)], time.perf_counter()

@@ -20,6 +20,7 @@ class Size:
 
 SIZES = {
     "whole": Size("mmlu", 5000, 1000),
+    "gpu": Size("mmlu", 5000, 1000),
     "quick": Size("mmlu_professional_psychology,mmlu_miscellaneous,mmlu_moral_scenarios", 500, 100),
     "tiny": Size("mmlu_abstract_algebra", 10, 20),
 }

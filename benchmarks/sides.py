@@ -51,7 +51,11 @@ def load(side: str, model: str, device: str, dtype: str, warm_up: bool = True) -
     # Loading, the self-checks and each kernel's first call are start-up, which the whole-command time covers.
     measure("loglikelihood", [["One two three four", " five"]], 1)
     _side["at_load"] = _peak_bytes()
-    measure("generate_until", [["One two three four", {"until": ["six"], "do_sample": False, "max_gen_toks": 2}]], 1)
+    options = {"until": ["six"], "do_sample": False, "max_gen_toks": 2}
+    measure("generate_until", [["One two three four", options]], 1)
+    if device.startswith("cuda"):  # a long text has a self-check of its own there
+        measure("loglikelihood", [["One two three four. " * 100, " Five"]], 1)
+        measure("generate_until", [["One two three four. " * 100, options]], 1)
 
 
 def _tokens() -> int:
@@ -59,6 +63,7 @@ def _tokens() -> int:
 
 
 def measure(method: str, arguments: list[list[Any]], batch_size: int) -> dict[str, Any]:
+    import torch
     from lm_eval.api.instance import Instance
 
     lm = _side["lm"]
@@ -70,6 +75,8 @@ def measure(method: str, arguments: list[list[Any]], batch_size: int) -> dict[st
     start = time.perf_counter()
     results = getattr(lm, method)(requests, disable_tqdm=True)
     seconds, peak = time.perf_counter() - start, _peak_bytes()
+    if _side["device"].startswith("cuda"):  # the other side needs the room
+        torch.cuda.empty_cache()
     return {
         "seconds": seconds,
         "tokens": _tokens() - before,

@@ -12,7 +12,7 @@ import json
 import os
 import statistics
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
@@ -28,7 +28,8 @@ from holieval.store.provenance import hardware, versions
 
 PARTS = ("model", "commands", "overhead")
 HEADINGS = (
-    "workload|items|lm-eval batch|lm-eval s|holieval s|ratio|tokens: lm-eval, ours|peak MB|difference|of peak rate"
+    "workload|items|lm-eval batch|lm-eval s|holieval s|ratio|tokens: lm-eval, ours|peak MB|"
+    "difference (lm-eval's own)|of peak rate"
 )
 
 
@@ -43,13 +44,13 @@ def read_flags() -> argparse.Namespace:
     )
     add("--workloads", nargs="*", default=list(WORKLOADS), choices=list(WORKLOADS))
     add("--parts", nargs="+", default=PARTS, choices=PARTS, help="the model's time, whole commands, the time outside")
-    add("--size", default="whole", choices=list(SIZES), help="quick has about a quarter of the items; tiny only tries")
+    add("--size", default="whole", choices=list(SIZES), help="quick has fewer items, gpu more; tiny only tries")
     add("--quick", dest="size", action="store_const", const="quick", help="the same as --size quick")
     add("--against", type=Path, metavar="DIR", help="another checkout of holieval, for commands and overhead")
     add("--rounds", type=int, default=1, help="alternate this often, and keep each side's best time")
-    add("--batch-sizes", nargs="+", type=int, help="try these for lm-eval on every workload, as suits a GPU")
+    add("--batch-sizes", nargs="+", type=int, help="try these for lm-eval on every workload")
     add("--command-task", help="also time whole commands on this task with 5 examples; it may be a borrowed one")
-    add("--command-items", type=int, default=200, help="the items of --command-task")
+    add("--command-items", type=int, default=200, help="the items of --command-task, in each of its tasks")
     add("--data-root", type=lambda path: str(Path(path).resolve()))
     add("--device", default="cpu")
     add("--dtype", default="float32")
@@ -59,6 +60,11 @@ def read_flags() -> argparse.Namespace:
     if flags.against and not (flags.against / "src/holieval").is_dir():
         parser.error(f"--against {flags.against} has no src/holieval. Give the root of a checkout.")
     return flags
+
+
+def batch_sizes(name: str, flags: argparse.Namespace) -> Sequence[int]:
+    workload = WORKLOADS[name]
+    return flags.batch_sizes or (workload.gpu_batch_sizes if flags.size == "gpu" else workload.batch_sizes)
 
 
 def difference(ours: list[Any], theirs: list[Any]) -> str:
@@ -81,16 +87,20 @@ def compare(model: str, requests: dict[str, Any], flags: argparse.Namespace) -> 
             work, mine, other = (workload["method"], workload["arguments"]), [], []
             for _ in range(flags.rounds):
                 mine.append(ours.submit(sides.measure, *work, 1).result())
-                for size in flags.batch_sizes or WORKLOADS[name].batch_sizes:
+                for size in batch_sizes(name, flags):
                     other.append(theirs.submit(sides.measure, *work, size).result())
             best, peer = (min(runs, key=lambda run: run["seconds"]) for runs in (mine, other))
             flops = ours.submit(sides.needed_flops, work[1]).result() if work[0] == "loglikelihood" else None
+            # In half precision lm-eval differs from itself at another batch size, which is the yardstick for ours.
+            own = [
+                difference(run["results"], peer["results"]) for run in other if run["batch_size"] != peer["batch_size"]
+            ]
             yield {
                 "model": model,
                 "workload": name,
                 "items": workload["items"],
                 "ratio": peer["seconds"] / best["seconds"],
-                "difference": difference(best.pop("results"), peer.pop("results")),
+                "difference": difference(best.pop("results"), peer.pop("results")) + (f" ({own[0]})" if own else ""),
                 "share": flops and flops / best["seconds"] / rate,
                 "rate": rate,
                 "holieval": best,
@@ -101,7 +111,7 @@ def compare(model: str, requests: dict[str, Any], flags: argparse.Namespace) -> 
 def table_row(row: dict[str, Any]) -> str:
     ours, theirs = row["holieval"], row["lm-eval"]
     memory = ", ".join(f"{side['peak_bytes'] / 1e6:.0f}" if side["peak_bytes"] else "n/a" for side in (theirs, ours))
-    cells = [row["workload"], row["items"], theirs["batch_size"], f"{theirs['seconds']:.1f}", f"{ours['seconds']:.1f}"]
+    cells = [row["workload"], row["items"], theirs["batch_size"], f"{theirs['seconds']:.2f}", f"{ours['seconds']:.2f}"]
     cells += [f"{row['ratio']:.1f}x", f"{theirs['tokens']}, {ours['tokens']}", memory, row["difference"]]
     return "| " + " | ".join(map(str, [*cells, f"{row['share']:.0%}" if row["share"] else ""])) + " |"
 
@@ -123,7 +133,7 @@ def print_commands(
     """Times whole commands on the workloads with examples. lm-eval gets the batch size that was best in `timed`."""
     best = {row["workload"]: row["lm-eval"]["batch_size"] for row in timed}
     cases = {
-        name: (COMMANDS[name], workload, best.get(name) or (flags.batch_sizes or WORKLOADS[name].batch_sizes)[-1])
+        name: (COMMANDS[name], workload, best.get(name) or batch_sizes(name, flags)[-1])
         for name, workload in requests.items()
         if name in COMMANDS
     }

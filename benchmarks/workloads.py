@@ -14,26 +14,31 @@ class Workload:
     quick_items: int
     batch_sizes: tuple[int, ...]
     """lm-eval runs at each of these, and its best time counts."""
+    gpu_items: int
+    gpu_batch_sizes: tuple[int, ...]
+    """For 80 GB, of which each side's model takes 16."""
 
 
 WORKLOADS = {
-    "arc_challenge_0": Workload("arc_challenge", 60, 16, (8, 32)),
-    "hellaswag_0": Workload("hellaswag:protocol=lm_eval", 60, 16, (8, 32)),
-    "winogrande_0": Workload("winogrande", 150, 48, (8, 32)),
-    "lambada_0": Workload("lambada_openai", 100, 16, (1, 8)),
-    "mmlu_philosophy_5": Workload("mmlu:subject=philosophy,protocol=lm_eval,max_train_instances=5", 80, 20, (1, 4)),
-    "arc_challenge_25": Workload("arc_challenge:max_train_instances=25", 5, 1, (1,)),
-    "borrowed_5": Workload("lm_eval:task=mmlu_philosophy_continuation,max_train_instances=5", 40, 10, (4,)),
-    "olmes_arc_challenge_5": Workload("arc_challenge:rc::olmes", 30, 6, (4,)),
-    "gsm8k_cot_8": Workload("gsm8k_cot", 16, 4, (8,)),
-    "wikitext": Workload("wikitext", 4, 1, (1,)),
+    "arc_challenge_0": Workload("arc_challenge", 60, 16, (8, 32), 1172, (64, 256)),
+    "hellaswag_0": Workload("hellaswag:protocol=lm_eval", 60, 16, (8, 32), 1000, (64, 256)),
+    "winogrande_0": Workload("winogrande", 150, 48, (8, 32), 1267, (128, 512)),
+    "lambada_0": Workload("lambada_openai", 100, 16, (1, 8), 1500, (32, 128)),
+    "mmlu_philosophy_5": Workload(
+        "mmlu:subject=philosophy,protocol=lm_eval,max_train_instances=5", 80, 20, (1, 4), 311, (16, 64)
+    ),
+    "arc_challenge_25": Workload("arc_challenge:max_train_instances=25", 5, 1, (1,), 60, (4,)),
+    "borrowed_5": Workload("lm_eval:task=mmlu_philosophy_continuation,max_train_instances=5", 40, 10, (4,), 311, (32,)),
+    "olmes_arc_challenge_5": Workload("arc_challenge:rc::olmes", 30, 6, (4,), 300, (32,)),
+    "gsm8k_cot_8": Workload("gsm8k_cot", 16, 4, (8,), 256, (128,)),
+    "wikitext": Workload("wikitext", 4, 1, (1,), 30, (4,)),
 }
 
 
 def build_requests(name: str, size: str, data_root: str | None) -> dict[str, Any]:
     """In lm-eval's terms: the method to call, and each request's arguments."""
     workload = WORKLOADS[name]
-    items = {"whole": workload.items, "quick": workload.quick_items, "tiny": 1}[size]
+    items = {"whole": workload.items, "quick": workload.quick_items, "gpu": workload.gpu_items, "tiny": 1}[size]
     [spec] = stages.expand(workload.entry, models="mock", limit=items)
     instances = stages.load_instances(spec, data_root=data_root)
     arguments: list[list[Any]]
