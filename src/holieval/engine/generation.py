@@ -22,7 +22,7 @@ from holieval.engine.sampling import Stream, extend, finished_of
 from holieval.engine.seats import Seat, Seating
 from holieval.engine.transfers import Indices
 from holieval.engine.trie import Trie, as_key
-from holieval.engine.walk import Export, Walk
+from holieval.engine.walk import KeptPath, Walk
 from holieval.engine.work import Batch, Limits, pass_end
 
 _SHORTEST_PREFIX = 32
@@ -113,7 +113,7 @@ class Generation:
         queue, self._steps_since_prefill = self.queues[0], 0
         began, walk, first = time.perf_counter(), queue.walk, queue.walk.position
         admitted: dict[int, Stream] = {}
-        exports: list[Export] = []
+        kept: list[KeptPath] = []
         most = max(self.limits.logits // self.network.head.size, 1)
         while queue.waiting and self._can_admit(queue) and len(admitted) < most:
             seat, leaf = queue.waiting[0]
@@ -123,15 +123,15 @@ class Generation:
             admitted[leaf] = seat.stream
             if seat.stream.tokens_left > 1:
                 if self.seating.admit(seat):
-                    exports.append(Export(leaf, self.seating.shared, seat.prefix))
-                exports.append(Export(leaf, self.seating.own, seat.own))
+                    kept.append(KeptPath(leaf, self.seating.shared, seat.prefix))
+                kept.append(KeptPath(leaf, self.seating.own, seat.own))
         if not queue.waiting:
             self.queues.popleft()
         self.seating.resize_pools()
         leaves, streams, hidden = np.array(list(admitted)), list(admitted.values()), []
         while (start := walk.position) <= leaves[-1]:
             end = pass_end(start, int(leaves[-1]) + 1, self.limits.pass_tokens)
-            hidden.append(walk.advance(end, leaves[(start <= leaves) & (leaves < end)], exports))
+            hidden.append(walk.advance(end, leaves[(start <= leaves) & (leaves < end)], kept))
         extend(streams, self.network.head.logits(torch.cat(hidden)), watch_later=self.limits.fixed_shapes)
         _charge(streams, np.diff(leaves, prepend=first - 1).tolist(), began)
         return streams

@@ -24,7 +24,7 @@ _SHARING_ROWS = 16  # rows that read a shared prefix together
 _PROGRAMS = 1024  # a step's stretches are cut into parts until there are about so many, which fills any GPU
 _MOST_PARTS = 16
 _LEAST_TABLE = 4096
-_POOL_ARRAYS = 4
+_READINGS_ARRAYS = 4
 _FUSION = {"enable_fp_fusion": True}  # Triton's default is changing, and it warns where this is not stated
 
 
@@ -158,7 +158,7 @@ def _plan_pool(pool: Pool, readings: Sequence[tuple[Stretch, list[int]]], count:
     return [np.array([store.data_ptr() for layer in pool.layers for store in layer]), readers, stretches, table]
 
 
-class _PoolArrays(NamedTuple):
+class _Readings(NamedTuple):
     addresses: Tensor
     """Of each layer's keys and values."""
     readers: Tensor
@@ -183,8 +183,8 @@ class PagedAttention:
 
     def _attend(self, layer: Layer, arrays: tuple[Tensor, ...]) -> Tensor:
         _, positions, pages, places = arrays[:STEP_ARRAYS]
-        firsts = range(STEP_ARRAYS, len(arrays), _POOL_ARRAYS)
-        of_pools = [_PoolArrays(*arrays[first : first + _POOL_ARRAYS]) for first in firsts]
+        firsts = range(STEP_ARRAYS, len(arrays), _READINGS_ARRAYS)
+        of_pools = [_Readings(*arrays[first : first + _READINGS_ARRAYS]) for first in firsts]
         queries, tiling = _by_head(layer.queries), _tiling(layer)
         key_heads, group, rows, _ = layer.queries.shape
         self._write(layer, of_pools[0].addresses[2 * layer.index :], pages, places)

@@ -17,7 +17,7 @@ from holieval.engine.trie import Ints, NodeBlock, Trie
 from holieval.engine.work import Limits
 
 
-class Export(NamedTuple):
+class KeptPath(NamedTuple):
     """A stretch of the path to a node, whose keys and values are to be kept in a pool."""
 
     node: int
@@ -25,12 +25,12 @@ class Export(NamedTuple):
     stretch: Stretch
 
 
-class _Exports:
-    """The exports of one block, which begins at node `first`. Each pool gets all of its own in one copy."""
+class _KeptPaths:
+    """The kept paths of one block, which begins at node `first`. Each pool gets all of its own in one copy."""
 
-    def __init__(self, block: NodeBlock, first: int, exports: Sequence[Export]) -> None:
+    def __init__(self, block: NodeBlock, first: int, kept: Sequence[KeptPath]) -> None:
         by_pool: dict[Pool, list[tuple[Ints, ...]]] = {}
-        for node, pool, stretch in exports:
+        for node, pool, stretch in kept:
             if 0 <= node - first < len(block.depths):
                 sources = block.path_to(node - first)[stretch.start : stretch.start + stretch.length]
                 by_pool.setdefault(pool, []).append((sources, *pool.places_of(stretch)))
@@ -59,22 +59,22 @@ def visible_places(depths: Tensor, floors: Tensor, ends: Tensor, on_path: range,
 class _BlockStep:
     """What every layer does for one block. Its masks are made once for all layers."""
 
-    def __init__(self, block: NodeBlock, rows: slice, before: NodeBlock | None, exports: _Exports) -> None:
+    def __init__(self, block: NodeBlock, rows: slice, before: NodeBlock | None, kept: _KeptPaths) -> None:
         self.block, self.rows, self.base, self.end = block, rows, block.base, block.base + len(block.depths)
         path = before.path_to(len(before.depths) - 1)[: block.base] if before else np.arange(0)
         self.settled = int((path == np.arange(len(path))).sum())
-        self.exports = exports
-        self.arrays = [block.depths, block.floors, block.ends, path[self.settled :], *exports.arrays]
+        self.kept = kept
+        self.arrays = [block.depths, block.floors, block.ends, path[self.settled :], *kept.arrays]
         self._biases: dict[tuple[Reach | None, torch.device, torch.dtype], tuple[int, Tensor]] = {}
 
     def run(self, layer: Layer, arrays: tuple[Tensor, ...], keys: Tensor, values: Tensor) -> Tensor:
         """`arrays` are `self.arrays` on the layer's device. `keys` and `values` are its stores."""
-        depths, floors, ends, moved, *of_exports = arrays
+        depths, floors, ends, moved, *of_kept = arrays
         for store, new in ((keys, layer.keys), (values, layer.values)):
             if len(moved):  # the part of the path that lies in the previous block closes up
                 store[:, self.settled : self.base] = store.index_select(1, moved)
             store[:, self.base : self.end] = new[:, self.rows]
-        self.exports.run(layer.index, of_exports, keys, values)
+        self.kept.run(layer.index, of_kept, keys, values)
         queries = layer.queries[:, :, self.rows]
         kind = layer.reach, keys.device, queries.dtype
         if kind not in self._biases:
@@ -89,22 +89,22 @@ class _BlockStep:
 class _TritonStep:
     """What every layer does for a whole pass, with Triton's kernel. The stores hold only the path to its last node."""
 
-    def __init__(self, block: NodeBlock, exports: _Exports) -> None:
+    def __init__(self, block: NodeBlock, kept: _KeptPaths) -> None:
         from holieval.engine.triton_attention import TrieAttention
 
-        self.base, self.exports, self.attention = block.base, exports, TrieAttention()
+        self.base, self.kept, self.attention = block.base, kept, TrieAttention()
         above = np.arange(block.base)
         ends_above = np.searchsorted(-block.floors, -above)  # the first row that does not descend from each
         depths, ends = np.concatenate([above, block.depths]), np.concatenate([ends_above, block.ends])
-        self.arrays = [depths, ends, block.path_to(len(block.depths) - 1), *exports.arrays]
+        self.arrays = [depths, ends, block.path_to(len(block.depths) - 1), *kept.arrays]
 
     def run(self, layer: Layer, arrays: tuple[Tensor, ...], key_store: Tensor, value_store: Tensor) -> Tensor:
-        depths, ends, last_path, *of_exports = arrays
+        depths, ends, last_path, *of_kept = arrays
         keys = torch.cat([key_store[:, : self.base], layer.keys], dim=1)
         values = torch.cat([value_store[:, : self.base], layer.values], dim=1)
         for store, whole in ((key_store, keys), (value_store, values)):
             store[:, : len(last_path)] = whole.index_select(1, last_path)
-        self.exports.run(layer.index, of_exports, keys, values)
+        self.kept.run(layer.index, of_kept, keys, values)
         return self.attention(layer, keys, values, depths, ends)
 
 
@@ -130,10 +130,10 @@ class Walk:
         self.stores: list[tuple[Tensor, Tensor]] = []
         self._block: NodeBlock | None = None
 
-    def advance(self, end: int, nodes: Ints, exports: Sequence[Export] = ()) -> Tensor:
+    def advance(self, end: int, nodes: Ints, kept: Sequence[KeptPath] = ()) -> Tensor:
         """Compute up to node `end` in one pass, and return the hidden states of `nodes`."""
         start, self.position = self.position, end
-        steps = self._steps(start, end, exports)
+        steps = self._steps(start, end, kept)
         of_steps = [array for step in steps for array in step.arrays]
         plan = Indices.of(*of_steps, self.trie.tokens[start:end], self.trie.depths[start:end], nodes - start)
         *_, tokens, depths, rows = plan.on(self.network.device)
@@ -141,15 +141,15 @@ class Walk:
         attend = partial(self._attend, steps, plan)
         return self.network.hidden(tokens, depths, attend, None if len(nodes) == end - start else rows)
 
-    def _steps(self, start: int, end: int, exports: Sequence[Export]) -> Sequence[_BlockStep | _TritonStep]:
+    def _steps(self, start: int, end: int, kept: Sequence[KeptPath]) -> Sequence[_BlockStep | _TritonStep]:
         if self.limits.triton:
             block = self.trie.block(start, end)
-            return [_TritonStep(block, _Exports(block, start, exports))]
+            return [_TritonStep(block, _KeptPaths(block, start, kept))]
         steps = []
         for first in range(start, end, self.limits.block_tokens):
             last = min(first + self.limits.block_tokens, end)
             block, rows = self.trie.block(first, last), slice(first - start, last - start)
-            steps.append(_BlockStep(block, rows, self._block, _Exports(block, first, exports)))
+            steps.append(_BlockStep(block, rows, self._block, _KeptPaths(block, first, kept)))
             self._block = block
         return steps
 
