@@ -30,11 +30,12 @@ The kind of answer decides how it is compared:
 - Under `letters`, it is right if it names all the right choices and no other.
 - Under `number`, it is right if it has the same value. Separators, units, fractions and English number words are read.
   `60%` is both 60 and 0.6, `5 million` is also 5 if the question speaks of millions, and a fraction equals its rounding
-  to three places or more.
+  to three places or more. `3x` is 3 only if the question asks for a factor.
 - Under `math`, it is right if math-verify finds it equivalent. A comparison that takes over 10 seconds counts as wrong.
 - Under `text`, it is right if it holds a right answer's words in a row, or two thirds of those that are not in the
   question. Numbers, and letters as in `Vitamin A`, must all be there. Yes and no are read as labels, and a
-  fraction or a calculation by its value.
+  fraction or a calculation by its value. The order in `(1, 2)` counts, as do the brackets of an interval, and case
+  where it tells `Co` from `CO`.
 - Under `exact`, it is right if it has the same words and signs in the same order.
 
 A reference may be a worked solution that ends in `#### 5`, `The answer is 5.` or a box. Of several references, any will

@@ -75,6 +75,9 @@ _UNSIMPLIFIED = re.compile(r"[\d)] ?(?:[+*×·]|- ) ?[\d(]|\\sqrt|√|\d ?(?:\\p
 _QUALIFIER = re.compile(
     r"(?i)(?:√\(?|\\sqrt ?\{?|sqrt\(|^(?:[a-z] ?)?[<≠±] ?|^[a-z] ?> ?|^(?:more|less|fewer|greater) than )\W?$"
 )
+# A letter that makes the number before it a coefficient. Most others are units, as in 3h and 3m^2.
+_VARIABLE = re.compile(r"[abnxyz](?:\^| ?[-+] ?\w{1,3}\b)|[anxz]\b(?!\.m)")
+_ASKS_FOR_FACTOR = re.compile(r"(?i)\b(?:times|factor|multiple|multiplier|ratio|speed-?up|zoom|magnification)\b|fold\b")
 _UNIT_OF_COUNT = re.compile(rf"(?i){_POWER}|dozen|[万亿]|\d ?(?:k|m|bn)\b|000s")
 _ROUNDING = re.compile(r"(?i),? (?:rounded |correct |accurate )?to \w+ (?:decimal places?|significant \w+|d\.p|s\.f)")
 _CALCULATION = re.compile(r"\d[a-z %]{0,20}[-+*/×x÷·] ?\$?\d[^=\n]{0,40}= ?\W?\d")
@@ -92,6 +95,8 @@ class Number:
     end: int = 0
     is_known: bool = True
     """False for a calculation that was left undone, which equals nothing."""
+    term: str = ""
+    """What the number is a coefficient in, such as `3x`, if anything."""
 
     @property
     def value(self) -> Fraction:
@@ -169,7 +174,9 @@ def _number(found: re.Match[str]) -> Number:
         if found["power"] and digits:
             digits **= int(found["power"])
     scale = _SCALES[found["scale"].lower()] if found["scale"] else Fraction(1)
-    return Number(-digits if found["sign"] else digits, scale, found[0], found.start(), found.end())
+    variable = _VARIABLE.match(found.string, found.end())
+    term = found[0] + variable[0][0] if variable else ""
+    return Number(-digits if found["sign"] else digits, scale, found[0], found.start(), found.end(), term=term)
 
 
 def _ungrouped(digits: str) -> str:
@@ -211,6 +218,9 @@ def grade(reply: ReplyText, question: Question) -> Verdict:
         first = Number(first.value)
     is_correct = all(number.equals(numbers[0]) for number in numbers) and any(map(first.equals, golds))
     answer = " or ".join(dict.fromkeys(number.text for number in numbers))
+    is_factor = numbers[0].term.endswith("x") and _ASKS_FOR_FACTOR.search(question.text)  # 3x faster
+    if len(numbers) == 1 and numbers[0].term and not is_factor:
+        answer, is_correct = numbers[0].term, False
     return Verdict(answer, rule, is_correct, is_sure=rule not in ("last_number", "bold") and len(numbers) == 1)
 
 

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 from typing import Literal, get_args
 
-from holieval.answers import choices, exact, expressions, numbers, restated, short_text
+from holieval.answers import choices, exact, expressions, notation, numbers, restated, short_text
 from holieval.answers.reply import ReplyText
 from holieval.answers.statements import after_retraction
 from holieval.answers.verdict import Question, Verdict
@@ -58,6 +58,8 @@ def _grade_text(said: ReplyText, question: Question) -> Verdict:
     verdict = short_text.grade(said, question)
     if golds and all(map(numbers.lone_number, golds)) and numbers.is_arithmetic(verdict.answer or ""):
         return numbers.grade(said, question)
+    if verdict.answer and (is_correct := notation.decide(verdict.answer, question)) is not None:
+        verdict = replace(verdict, is_correct=is_correct)
     return choices.without_rivals(verdict, said, question)
 
 
