@@ -2,6 +2,7 @@
 
 import random
 from dataclasses import replace
+from unittest.mock import MagicMock
 
 import pytest
 import torch
@@ -11,8 +12,10 @@ from torch.utils._pytree import tree_leaves, tree_map
 
 from holieval.engine import graphs, kernels
 from holieval.engine.engine import Engine
+from holieval.engine.generation import Generation
 from holieval.engine.network import Network
 from holieval.engine.paths import TriePath
+from holieval.engine.sampling import Stream
 from holieval.engine.work import GenerationJob, Limits, collect
 
 LIMITS = Limits(256, 64, 2**20, 64, 2**30, page_tokens=4, least_saving=16, fixed_shapes=True)
@@ -62,12 +65,20 @@ def on_meta(family="llama"):
     return TriePath(network)
 
 
+@pytest.fixture(params=[False, pytest.param(True, marks=pytest.mark.reference)], ids=["torch", "triton"])
+def limits(request, monkeypatch):
+    """Each way of attending. Triton's kernels are planned but not launched."""
+    if request.param:
+        monkeypatch.setattr("holieval.engine.triton_attention.kernels", MagicMock())
+    return replace(LIMITS, triton=request.param)
+
+
 @pytest.mark.parametrize("family", ["llama", "mistral_window"])
-def test_scoring_sends_no_mask_and_queues_the_next_pass_before_it_waits(family):
+def test_scoring_sends_no_mask_and_queues_the_next_pass_before_it_waits(family, limits):
     path = on_meta(family)
     pairs = [(ids(100, 0) + ids(30, question), ids(2, choice)) for question in range(20) for choice in range(2)]
     with Traffic() as traffic:
-        assert len(collect(path.score(pairs, LIMITS))) == 40
+        assert len(collect(path.score(pairs, limits))) == 40
     launch = ["sent", "pass", "sent"]
     assert traffic.events == [*launch, *launch, "wait", *launch, "wait", "wait"]
     assert traffic.bytes_sent < 8 * 8 * path.tokens_computed  # a mask would be 164 numbers for each token
@@ -77,9 +88,9 @@ def test_scoring_sends_no_mask_and_queues_the_next_pass_before_it_waits(family):
     ("settings", "copies"),
     [({}, 1), ({"temperature": 1.0, "top_p": 0.9, "top_k": 5, "repetition_penalty": 1.1, "presence_penalty": 1.0}, 5)],
 )
-def test_a_decoding_step_waits_once(settings, copies):
+def test_a_decoding_step_waits_once(settings, copies, limits):
     jobs = [GenerationJob(ids(40, 0) + ids(n, n), 4, **settings) for n in range(1, 6)]
-    steps = on_meta().generate(jobs, LIMITS)
+    steps = on_meta().generate(jobs, limits)
     with Traffic() as traffic:
         next(steps)
         traffic.events.clear()
@@ -93,6 +104,20 @@ def test_decoding_has_few_shapes():
     with Traffic() as traffic:
         passes = len(list(on_meta().generate(jobs, replace(LIMITS, page_tokens=32))))
     assert passes == 21 and len(traffic.shapes) == 6
+
+
+@pytest.mark.reference
+def test_with_triton_one_recording_serves_while_the_pool_grows(monkeypatch):
+    monkeypatch.setattr("holieval.engine.triton_attention.kernels", MagicMock())
+    path, recorded = on_meta(), []
+    path.network.capture.recorder = lambda step: recorded.append(step) or step
+    monkeypatch.setattr(graphs, "_differs", lambda *_: False)  # this device has no numbers to compare
+    streams = [Stream(n, GenerationJob(ids(5, n), 40)) for n in range(8)]
+    generation = Generation(path.network, streams, replace(LIMITS, triton=True, patience=2))
+    with Traffic():
+        collect(generation)
+    assert generation.seating.own.resizes == 8
+    assert (len(recorded), path.network.capture.replays) == (1, 39 - 3)
 
 
 def test_stops_and_forced_tokens_that_are_found_a_step_late_give_the_same_replies():
@@ -123,20 +148,6 @@ def test_free_seats_are_filled_together():
     with Traffic() as traffic:
         collect(on_meta().generate(jobs, replace(LIMITS, sequences=32, steps_between_prefills=8)))
     assert "".join(traffic.passes).split("p")[1:-1] == ["d" * 8] * 4
-
-
-@pytest.mark.parametrize(("family", "is_ordinary"), [("llama", True), ("olmo2", True), ("gemma2", False)])
-def test_only_an_ordinary_rms_norm_is_fused(family, is_ordinary):
-    norm = build_model(family).model.norm
-    assert kernels._rms_norm_eps(norm) == (norm.variance_epsilon if is_ordinary else None)
-
-
-def test_a_norm_that_adds_one_to_its_weight_is_not_fused():
-    class ShiftedRMSNorm(type(build_model().model.norm)):
-        def forward(self, x):
-            return super().forward(x) * (1 + 1 / self.weight)
-
-    assert kernels._rms_norm_eps(ShiftedRMSNorm(32)) is None
 
 
 class Tape(TorchDispatchMode):

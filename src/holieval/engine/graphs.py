@@ -47,6 +47,11 @@ def record_on_cuda(step: Step, device: torch.device) -> Step:
     return replay
 
 
+def _differs(found: Tensor, wanted: Tensor) -> bool:
+    found, wanted = (each.float().nan_to_num(0, 0, 0) for each in (found, wanted))
+    return bool((found - wanted).norm() > _TOLERANCE * wanted.norm())
+
+
 @dataclass
 class Capture:
     """Whether and how a model's decoding steps are recorded. A model that fails once is not tried again."""
@@ -106,7 +111,6 @@ class Replayer:
             del self._graphs[next(iter(self._graphs))]
         arrays = send(plan.joined, self.device).clone()
         replay = recorder(lambda: self.compute(Indices(arrays, plan.sizes)))
-        found, wanted = replay().float().nan_to_num(0, 0, 0), expected.float().nan_to_num(0, 0, 0)
-        if bool((found - wanted).norm() > _TOLERANCE * wanted.norm()):
+        if _differs(replay(), expected):
             raise RuntimeError("a replayed step differs from the step itself")
         self._graphs[tuple(plan.sizes)] = arrays, replay

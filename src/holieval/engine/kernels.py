@@ -15,6 +15,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from holieval.engine.norms import fused_norm
 from holieval.engine.patches import Patch, devices_of, is_untouched
 
 Linear = Callable[[Tensor], Tensor]
@@ -84,29 +85,6 @@ def _tanh_gelu(x: Tensor) -> Tensor:
     return x.square().mul_(0.044715 * scale).add_(scale).mul_(x).sigmoid_().mul_(x)
 
 
-def _rms_norm_eps(module: torch.nn.Module) -> float | None:
-    """The epsilon of a module that computes an ordinary RMS norm. Many of that name do more, so it is tried."""
-    eps, weight = getattr(module, "variance_epsilon", None), getattr(module, "weight", None)
-    if not type(module).__name__.endswith("RMSNorm") or not is_untouched(module):
-        return None
-    if not isinstance(eps, float) or weight is None or weight.ndim != 1:
-        return None
-    weight, x = torch.randn(2, len(weight), generator=torch.Generator().manual_seed(0), device="cpu")
-    x = (x + 1)[None, None] * math.sqrt(eps)  # so small that epsilon counts
-    try:
-        found = torch.func.functional_call(module, {"weight": weight}, x)
-        return eps if torch.allclose(found, functional.rms_norm(x, weight.shape, weight, eps), atol=1e-5) else None
-    except (RuntimeError, TypeError):
-        return None
-
-
-def _rms_norm(module: torch.nn.Module, eps: float, x: Tensor, *args: object, **kwargs: object) -> Tensor:
-    """One CUDA kernel in place of the eight in which transformers writes the norm out."""
-    if args or kwargs or x.dtype != module.weight.dtype:
-        return type(module).forward(module, x, *args, **kwargs)
-    return functional.rms_norm(x, module.weight.shape, module.weight, eps)
-
-
 def _seconds(layer: Linear, x: Tensor) -> float:
     times = []
     for _ in range(4):
@@ -170,8 +148,8 @@ def faster_layers(model: torch.nn.Module, head: torch.nn.Module, pack: bool) -> 
             patches.append((module, "forward", _onednn(weight, module.bias)))
         elif type(module).__name__ in _TANH_GELUS and is_untouched(module):
             patches.append((module, "forward", _tanh_gelu))
-        elif is_on_gpu and (eps := _rms_norm_eps(module)) is not None:
-            patches.append((module, "forward", partial(_rms_norm, module, eps)))
+        elif is_on_gpu and (norm := fused_norm(module)):
+            patches.append((module, "forward", norm))
     return patches
 
 

@@ -75,6 +75,10 @@ def run_trials(engine: Engine, window: int) -> Iterator[Trial]:
     if network.capture.recorder:
         with patched([(network.capture, "recorder", None)]):
             yield _generation(engine, "generation, no CUDA graphs", jobs, plain_seconds)
+    if engine.limits.triton:
+        with patched([(engine, "limits", replace(engine.limits, triton=False))]):
+            yield _scoring(engine, "scoring, no Triton kernels", choices)
+            yield _generation(engine, "generation, no Triton kernels", jobs, plain_seconds)
     # Room for the examples, and for half of what the sequences need by the end.
     tokens = 2 * sizes.examples + sum(len(job.prompt) - sizes.examples + job.max_tokens for job in jobs) // 2
     short = replace(engine.limits, cache_bytes=tokens * network.token_bytes, page_tokens=2, fixed_shapes=True)

@@ -126,7 +126,8 @@ def _list_tiles(depths: Tensor, ends: Tensor, earliest: Tensor, tiling: _Tiling)
     is_whole = (first_keys + tiling.keys - 1 <= first_rows) & (tile_ends.amin(1) > last_rows)
     is_whole &= tile_depths.amin(1) >= tile_earliest.amax(1, keepdim=True)
     tiles = (is_seen.int() + is_whole).argsort(dim=1, descending=True, stable=True)
-    return ends, depths, earliest, tiles.int(), torch.stack([is_whole.sum(1), is_seen.sum(1)], dim=1).int()
+    counts = torch.stack([is_whole.sum(1), is_seen.sum(1)], dim=1)
+    return ends, depths, earliest, tiles.int().contiguous(), counts.int()
 
 
 def plan_step(seating: Seating) -> Indices:
