@@ -109,3 +109,15 @@ def test_the_kernels_compile_and_fit_a_gpu_with_little_on_chip_memory():
     script = Path(__file__).parents[2] / "checks/triton_compiles.py"
     done = subprocess.run([sys.executable, script, "86"], capture_output=True, text=True)
     assert done.returncode == 0 and "Compute capability 86" in done.stdout, done.stdout + done.stderr
+
+
+def test_replies_are_right_when_memory_is_short_and_pages_are_reused():
+    model = build_model(num_hidden_layers=1).to(DEVICE)
+    jobs = [GenerationJob(ids(12, 0) + ids(n, n), 4 + 2 * n) for n in range(1, 6)]
+    engine = engine_of(model, page_tokens=1, least_saving=8, cache_bytes=56 * 128, steps_between_prefills=2)
+    work, before = engine.generate(jobs), engine.tokens_computed
+    for job, output in zip(jobs, collect(work), strict=True):
+        assert output.logprobs == pytest.approx(token_logprobs(model, job.prompt, output.ids), abs=1e-4)
+    without_putting_back = 12 + sum(len(job.prompt) - 12 + job.max_tokens - 1 for job in jobs)
+    assert engine.tokens_computed - before > without_putting_back
+    assert_took_its_path(engine, "llama")
