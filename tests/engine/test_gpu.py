@@ -121,3 +121,9 @@ def test_replies_are_right_when_memory_is_short_and_pages_are_reused():
     without_putting_back = 12 + sum(len(job.prompt) - 12 + job.max_tokens - 1 for job in jobs)
     assert engine.tokens_computed - before > without_putting_back
     assert_took_its_path(engine, "llama")
+
+
+def test_a_command_ends_without_tritons_report_of_leaks(tiny):
+    words = ["-m", "holieval", "run", "--task", "everyday_quiz", "--model", tiny, "--limit", "1", "--no-progress"]
+    done = subprocess.run([sys.executable, *words], capture_output=True, text=True)
+    assert done.returncode == 0 and "leak" not in done.stderr.replace(str(Path.cwd()), ""), done.stderr

@@ -70,8 +70,9 @@ def _as_program(words: list[str]) -> int:
     """Runs a command in a process that ends with it."""
     status = main(words)
     # Python would take over a second to search torch's objects for garbage as it exits, and to free them one by one.
-    # Only a user's code may depend on that, to close a file that it left open.
-    if "torch" in sys.modules and not has_loaded_user_code():
+    # Only a user's code may depend on that, to close a file that it left open. And Triton, which torch imports
+    # where it is installed, would list all that was not freed as leaks.
+    if "torch" in sys.modules and "triton" not in sys.modules and not has_loaded_user_code():
         atexit.register(gc.freeze)
     return status
 
