@@ -8,15 +8,13 @@ import numpy as np
 import torch
 
 from holieval.engine.plain import Plain
-from holieval.engine.work import Batch, GenerationJob, Limits, Pair, TokenResult, UnsupportedError, collect
+from holieval.engine.work import TRITON_ROWS, Batch, GenerationJob, Limits, Pair, TokenResult, UnsupportedError, collect
 
 Score = Callable[[Sequence[Pair], Limits], Iterable[Batch]]
 Generate = Callable[[Sequence[GenerationJob], Limits], Iterable[Batch]]
 
 SHORT = 6
 """The length of the usual check's stem."""
-TILE = 128
-"""The most rows that Triton's kernel takes together. Only longer texts reach all of its code."""
 _GROSS = 1.0  # a mean difference that no rounding explains, in any precision
 
 
@@ -63,7 +61,7 @@ class Checks:
     def scoring(self, score: Score, limits: Limits, length: int = SHORT, only_gross: bool = False) -> None:
         """Check the scores of branches after a stem of `length` tokens, across the edges of blocks and passes."""
         pairs, limits = self._branches(length), replace(limits, least_saving=1, sequences=2)
-        if length <= min(limits.block_tokens, TILE):
+        if length <= min(limits.block_tokens, TRITON_ROWS):
             limits = replace(limits, pass_tokens=12, block_tokens=4)
         self.compare(pairs, collect(score(pairs, limits)), only_gross)
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import torch
 
-from holieval.engine.checks import SHORT, TILE, Checks
+from holieval.engine.checks import SHORT, Checks
 from holieval.engine.kernels import pack_in_place
 from holieval.engine.lengths import Thresholds
 from holieval.engine.limits import choose_limits, is_out_of_memory, release_memory
@@ -19,6 +19,7 @@ from holieval.engine.plain import Plain
 from holieval.engine.rows import check_rows
 from holieval.engine.snapshots import SnapshotPath, is_recurrent
 from holieval.engine.work import (
+    TRITON_ROWS,
     Batch,
     GenerationJob,
     Limits,
@@ -183,7 +184,7 @@ class Engine:
             self._fall_back(_fault_or_no_memory(partial(self._check_rows, self.network, rows)))
         crossed = [self.thresholds.window, *([self.thresholds.long_rope] if self.network else [])]
         if self.network and self.limits.triton:
-            crossed.append(2 * TILE)
+            crossed.append(2 * TRITON_ROWS)
         threshold = max((length for length in crossed if length < longest), default=None)
         if not self.fast or not items or (key := (kind, threshold or SHORT)) in self._checked:
             return

@@ -18,6 +18,7 @@ from holieval.engine.pages import Pool, Stretch
 from holieval.engine.seats import Seating
 from holieval.engine.transfers import Indices
 from holieval.engine.trie import Ints
+from holieval.engine.work import TRITON_ROWS
 
 _LEAST_TILE = 16  # Triton multiplies nothing smaller
 _SHARING_ROWS = 16  # rows that read a shared prefix together
@@ -39,7 +40,7 @@ def _tiling(layer: Layer) -> _Tiling:
     """The largest tiles that fit in the on-chip memory of any GPU since Ampere, or of this one if it has more."""
     vector_bytes = _width(max(layer.keys.shape[-1], layer.values.shape[-1])) * layer.keys.element_size()
     if vector_bytes <= 256 and layer.keys.element_size() == 2:
-        return _Tiling(128, 64, 3 if _chip_bytes(layer.keys.device) > 160_000 else 2)
+        return _Tiling(TRITON_ROWS, 64, 3 if _chip_bytes(layer.keys.device) > 160_000 else 2)
     return _Tiling(64, 32, 2) if vector_bytes <= 512 else _Tiling(16, 16, 1)
 
 

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 Ids = Sequence[int]
 Pair = tuple[Ids, Ids]
 """A context and a continuation, neither empty."""
+TRITON_ROWS = 128
+"""The most rows that Triton's kernel takes together. Only longer texts reach all of its code."""
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ FINISH_REASONS = ("length", "stop", "endoftext", "unknown")
 REPORTED = ("num_prompt_tokens", "num_output_tokens", "num_train_instances", "inference_runtime")
 """The means per request that metrics.json carries."""
 _OF_THIS_RUN = ("cached_tokens", "cost", "time_to_first_token", "time_per_output_token", "queue_time")
+_NO_FINISHES = {f"finish_reason_{reason}": 0 for reason in FINISH_REASONS}
 
 
 def usage_of(attempt: Attempt) -> dict[str, Sequence[float]]:
@@ -65,10 +66,7 @@ def _answered(state: RequestState, result: RequestResult) -> dict[str, float | N
         "num_output_tokens": output_tokens,
         "inference_runtime": runtime,
         "batch_size": None if runtime is None else 1,  # the time is already this request's share
-        "finish_reason_length": 0,
-        "finish_reason_stop": 0,
-        "finish_reason_endoftext": 0,
-        "finish_reason_unknown": 0,
+        **_NO_FINISHES,
     }
     for completion in result.completions:
         reason = completion.finish_reason
