@@ -2,11 +2,11 @@
 
 import re
 
+from holieval.answers import phrases
 from holieval.answers.numbers import lone_number
 from holieval.answers.verdict import Question
 
-_ITEM = r"[-+−]?[\d./]{1,20}"
-_TUPLE = re.compile(rf"[\[(] ?{_ITEM}(?: ?, ?{_ITEM}){{1,9}} ?[\])]")
+_TUPLE = re.compile(phrases.TUPLE)
 _ASKS_FOR_INTERVAL = re.compile(r"(?i)\b(?:intervals?|domain|range|inequality|solution set)\b")
 _FORMULA = re.compile(r"(?:[A-Z][a-z]?\d*){1,12}")
 _ASKS_FOR_FORMULA = re.compile(r"(?i)\b(?:symbol|formula)\b")

@@ -41,6 +41,8 @@ UNSPACED_OR = r"或者|或|还是|または|か|또는|혹은"
 AND = r"and|und|et|y|e|и|ve|dan|và"
 UNSPACED_AND = r"和|与|及|と"
 MAYBE = r"maybe|perhaps|possibly"
+# A point or an interval, such as `(1, -2)` or `[0, 1/2)`.
+TUPLE = r"[\[(] ?[-+−]?[\d./]{1,20}(?: ?, ?[-+−]?[\d./]{1,20}){1,9} ?[\])]"
 NOT = (
     r"not(?! only)|cannot|neither|nor|nicht|keine?|pas|no es|não|non è|niet|inte|ikke"
     r"|nie jest|bukan|không phải|не|ليست?"

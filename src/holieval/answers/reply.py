@@ -51,7 +51,7 @@ _NEGATED = re.compile(
     rf"(?i)(?:(?:\b(?:{phrases.NOT})|n't)\b|{phrases.UNSPACED_NOT}|(?<=, )(?-i:non? (?=[A-Z][a-z]))"
     r"|\b(?:rather than|instead of|unlike|as opposed to|confused with|mistaken for"
     r"|rul(?:e|ed|ing) out|eliminat(?:e|ing))\b)"
-    r"(?: [\[(]-?[\d./]+(?:, ?-?[\d./]+)+[\])])?"  # a point or an interval, which is no remark in brackets
+    rf"(?: {phrases.TUPLE})?"  # a point or an interval, which is no remark in brackets
     r"(?:[^,:()—]|(?<=\d),(?=\d)|,(?= [A-Z](?:,| and| or)\W)|\((?=\w\))|(?<=\(\w)\))*"
 )
 _NEGATED_BEFORE = re.compile(rf"[^,、:]{{1,80}}?(?:{phrases.TRAILING_NOT})")
