@@ -19,9 +19,10 @@ A reply that states nothing is read by its shape:
 - `conclusion`, `sentence`, `prose`: for text: the closing sentence, the one that answers directly, or all that the
   reply asserts.
 
-What a reply negates, supposes or takes back is not its answer. A hedge such as `A or C` is wrong. Working that the
-token limit cut off holds no answer. The word lists are model-written. They know simple negations and hedges in some
-15 languages, and suppositions only in English.
+What a reply negates, doubts, supposes or takes back is not its answer, nor is `X` in `X is not the capital` where the
+capital was asked for. A hedge such as `A or C` is wrong. Working that the token limit cut off holds no answer. The
+word lists are model-written. They know simple negations and hedges in some 15 languages, and suppositions only in
+English.
 
 The kind of answer decides how it is compared:
 
@@ -42,8 +43,9 @@ A reference may be a worked solution that ends in `#### 5`, `The answer is 5.` o
 do.
 
 `Paris, Lyon` is a hedge and `Paris, France` is not, since the rules know countries and states. If the question asks
-where, or is not in English letters, both are addresses. Rules do not know that Bombay is Mumbai. In prose where no
-sentence answers directly, they accept a right answer that is only mentioned in passing. A judge gets these cases.
+where, or is not in English letters, both are addresses. Once a sentence has answered directly, a name that
+is only compared with that answer, or is the subject of another remark, does not count. The rules accept a right answer
+that prose mentions in any other way, and do not know that Bombay is Mumbai. A judge gets these cases.
 
 Of code, the last block that really defines the function is run, with the imports and helpers of other blocks. Drafts, a
 quoted stub, tests and demonstrations are left out. A bare function body also counts, and fences are not needed.

@@ -15,7 +15,7 @@ _LONGEST_CHOICE = 1000
 _OPTION = r"(?i:options?|choices?|letters?|answers?|statements?|opción|opção|opzione|alternativa|вариант|选项|選項)"
 _END = r"(?![A-Za-z0-9À-ɏ#]|\+(?![A-Z]\b)|['-][A-Za-z0-9]|\.[A-Za-z]\.)"
 _JOINER = re.compile(
-    rf"(?:[ ,;/、&+|\n]|\(?\b(?:{phrases.OR}|{phrases.AND}|OR|AND|maybe|perhaps|possibly|also|as well as) "
+    rf"(?:[ ,;/、&+|\n]|\(?\b(?:{phrases.OR}|{phrases.AND}|OR|AND|{phrases.MAYBE}|vs\.?|also|as well as) "
     rf"|{phrases.UNSPACED_OR}|{phrases.UNSPACED_AND}){{1,8}}"
 )
 # After these, "A" and "I" are letters; after any other lower-case word they are an article and a pronoun.
@@ -28,12 +28,15 @@ _AFFIRMED = re.compile(
     r"|\b(?:sentiment|label|category|classification) (?:of (?:\w+ ){1,3})?is\b"
 )
 # What a choice is only compared with, and the reasons that lead up to it.
-_ASIDE = re.compile(
-    r"(?i)\b(?:than|followed by|ahead of|compared (?:to|with)|despite|in spite of|while)\b[^,]*|^.*, so "
+_ASIDE = re.compile(rf"(?i)\b(?:than|{phrases.COMPARING}|while|with no)\b[^,]*|^.*, so ")
+_CALLING = re.compile(r"(?i)(?:it|this|the \w+)(?: is|'s) ([^,]+)")
+_PLAIN_NO = re.compile(
+    r"(?i)\A(?:(?:absolutely|certainly|definitely|of course) not|not at all|no way)(?=[.,!]|\Z)"
+    r"|\Ano(?= (?:it|the|they|there|he|she|that|this)\b)"
 )
 _DENIED = re.compile(r"(?i)(?:\bnot|n't|\bcannot|\bfalse|\bno|\brule out|\beliminat\w+|\bis out|\bare out)\b")
 _ALIKE = (
-    {"yes", "y", "yep", "yeah", "true", "correct", "sí", "sim", "oui", "ja", "да", "是", "是 的", "は い", "네"},
+    {"yes", "y", "yep", "yeah", "true", "correct", "sí", "sì", "sim", "oui", "ja", "да", "是", "是 的", "は い", "네"},
     {"no", "n", "nope", "false", "incorrect", "não", "non", "nein", "нет", "否", "不 是", "い い え", "아니요"},
 )
 # Cyrillic and Greek capitals that look like Latin ones, and the letters by which Arabic counts.
@@ -145,7 +148,7 @@ class ChoiceSet:
     def _opening_texts(self, text: str) -> list[str]:
         start = re.split(r"[.,;:!(\n](?!\d)| [-—] |—| (?:because|since|as) ", text, maxsplit=1)[0]
         first = self.spelt_out(start) if start.strip() else []
-        others = re.match(r"[,;]? (?:or |and )?(?:maybe |perhaps |possibly )?([^.,;:\n]+)", text[len(start) :])
+        others = re.match(rf"[,;]? (?:or |and )?(?:(?:{phrases.MAYBE}) )?([^.,;:\n]+)", text[len(start) :])
         return first + self.spelt_out(others[1]) if first and others else first
 
     def letters_in(self, text: str) -> list[str]:
@@ -178,11 +181,18 @@ class ChoiceSet:
     def named_in(self, text: str) -> list[str]:
         return _foremost(self.letters_in, text) or _foremost(self.texts_in, text)
 
-    def asserted_in(self, text: str) -> list[list[str]]:
+    def asserted_in(self, text: str, topic: frozenset[str] = frozenset()) -> list[list[str]]:
         """For each clause that asserts choices, those choices."""
-        clauses = asserted(text, self.texts.values())
-        by_letter = [named for clause in clauses if (named := _foremost(self.letters_in, clause))]
-        return by_letter or [named for clause in clauses if (named := _foremost(self.texts_in, clause))]
+        clauses = asserted(text, self.texts.values(), topic)
+        if by_letter := [named for clause in clauses if (named := _foremost(self.letters_in, clause))]:
+            return by_letter
+        # After "It is negative", the clause "it has a few positive words" only describes.
+        opening = _CALLING.match(plain(clauses[0])) if clauses else None
+        if opening and self.spelt_out(opening[1]):
+            clauses[1:] = [
+                clause for clause in clauses[1:] if not re.search(r"\b(?:has|have|lacks|contains)\b", clause)
+            ]
+        return [named for clause in clauses if (named := _foremost(self.texts_in, clause))]
 
 
 def _foremost(find: Callable[[str], list[str]], clause: str) -> list[str]:
@@ -248,7 +258,7 @@ def _readings(reply: ReplyText, options: ChoiceSet) -> Iterator[tuple[list[str] 
     if reply.is_cut:
         return
     prose = [line for line, keys in zip(lines, openings, strict=True) if not (is_survey and keys)]
-    yield _mentioned(options.asserted_in("\n".join(prose)), options), "mention"
+    yield _mentioned(options.asserted_in("\n".join(prose), reply.topic), options), "mention"
     yield _marked_true(lines, openings, options), "affirmed"
     yield _left_over(lines, options), "elimination"
 
@@ -315,7 +325,13 @@ def _affirmed(lines: list[str], openings: list[list[str]], options: ChoiceSet) -
                 found.append(opening)
         else:
             clauses = (clause for clause in asserted(line, options.texts.values()) if _AFFIRMED.search(clause))
-            found += [named for clause in clauses if (named := options.named_in(clause))]
+            for clause in clauses:
+                if found and re.search(
+                    r"\balso (?:correct|right)\b", clause
+                ):  # "A is correct. C is also correct" picks both
+                    found[-1] = found[-1] + options.named_in(clause)
+                elif named := options.named_in(clause):
+                    found.append(named)
     if options.picks_several:
         return [key for keys in found for key in keys] or None
     is_survey = len({keys[0] for keys in found}) > 2
@@ -381,8 +397,10 @@ def grade_label(reply: ReplyText, question: Question) -> Verdict:
             labels = {label: label for label in pair} | labels
     options = ChoiceSet({label: label.replace("_", " ") for label in labels.values()}, has_letters=False)
     without_citations = re.sub(r"(?<=[A-Za-z.])(?:\[\d{1,2}\])+", "", reply.text)
-    reply = ReplyText(re.sub(r"(?<=[^\W_])_(?=[^\W_])", " ", without_citations), reply.is_cut)
-    return grade(reply, options, {labels[normalized(gold)] for gold in question.golds})
+    text = re.sub(r"(?<=[^\W_])_(?=[^\W_])", " ", without_citations)
+    if "no" in labels:
+        text = _PLAIN_NO.sub("No,", text)
+    return grade(replace(reply, text=text), options, {labels[normalized(gold)] for gold in question.golds})
 
 
 def without_rivals(verdict: Verdict, reply: ReplyText, question: Question) -> Verdict:

@@ -3,13 +3,18 @@
 import re
 
 from holieval.answers import algebra, numbers, phrases
-from holieval.answers.reply import ReplyText, asserted, is_rejection, plain, sentences
+from holieval.answers.reply import ReplyText, asserted, is_question, is_rejection, plain, sentences
 from holieval.answers.statements import Statement, is_given_up, statements
 from holieval.answers.verdict import Question, Verdict
 
 _FORMULA = re.compile(r"(?s)\$\$(.{1,600}?)\$\$|\\\[(.{1,600}?)\\\]|\\\((.{1,600}?)\\\)|(?<!\\)\$(.{1,600}?)(?<!\\)\$")
 _JOINER = rf"(?:and|{phrases.OR})(?: (?:{phrases.MAYBE}))?"
 _BETWEEN_FORMULAS = re.compile(rf",? ?(?:{_JOINER}|{phrases.UNSPACED_OR}|/(?= ))? ?")
+# What follows a result only to explain it, as in "$x = 2$, since $y = 1$".
+_REMARK = re.compile(
+    r"(?<=\$)(?:, (?:since|because|where|which is \w+ than)|,? for (?:all|every|any)) "
+    r"(?!.*(?:, [a-z]|\b(?:so|and|thus|hence|we)\b))"
+)
 _NOT = rf"\b(?:{phrases.NOT})\b|{phrases.UNSPACED_NOT}"
 _PROSE = re.compile(r"(?<![\\A-Za-z{])(?!sqrt|sin|cos|tan|cot|sec|csc|log|exp|inf)[A-Za-z]{3,}(?![^{}]*\})")
 _LAYOUT = re.compile(r"\\(?:left|right|displaystyle|q?quad)(?![a-z])|(?<!\\)\\[,;:! ]|\*\*|`|\\(?:text)?color\{\w+\}")
@@ -67,7 +72,7 @@ def find(reply: ReplyText, question: str) -> tuple[str, str]:
     if not lines or (reply.is_cut and len(reply.text.split()) > 1):
         return "", ""
     for rule, line in (("bare", " ".join(lines)), ("last_line", lines[-1]), ("first_line", lines[0])):
-        if re.search(rf"{_NOT}|{phrases.TRAILING_NOT}", line) or is_rejection(line):
+        if re.search(rf"{_NOT}|{phrases.TRAILING_NOT}", line) or is_rejection(line) or is_question(line):
             continue
         is_one_word = len(lines) == 1 and " " not in line
         if (is_one_word or not _PROSE.search(line)) and re.search(r"\w", line) and len(_FORMULA.findall(line)) <= 1:
@@ -76,7 +81,8 @@ def find(reply: ReplyText, question: str) -> tuple[str, str]:
         if not _PROSE.search(span):
             return span, "bold"
     shown = _FORMULA.sub(lambda formula: f"${_content(formula)}$".replace("\n", " "), reply.text)
-    for clause in reversed(asserted(shown)):
+    for clause in reversed(asserted(shown, (), reply.topic)):
+        clause = _REMARK.split(clause)[0]
         if formulas := _formulas(clause):
             if numbers.numbers_in(clause.rpartition("$")[2]):
                 break

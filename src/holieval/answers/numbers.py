@@ -66,9 +66,10 @@ _LATEX_SIGNS = {
 }
 _EITHER = re.compile(
     rf"(?i)\W{{0,2}}(?:[a-z]+,? )?\(?(?:(?:{phrases.OR}|to)(?: maybe| perhaps| possibly)? |{phrases.UNSPACED_OR})"
-    r"\W{0,2}|, ?\W?| ?[-/] ?| and \W?"
+    r"\W{0,2}|[,、] ?\W?| ?[-/] ?| and \W?"
 )
 _REASON = re.compile(r"(?i)\b(?:because|since|as|which|given|after|when)\b| [-—] (?=[a-z])|—|;")
+_COMPARED = re.compile(r"(?<!no fewer )(?<!no less )\bthan \W?\d[\d.,/]*")
 _CHECKING = re.compile(r"(?i)\n\W{0,4}(?:(?:quick |sanity |to )?check|verification|to verify|note)\W{0,2}[:,]")
 _UNSIMPLIFIED = re.compile(r"[\d)] ?(?:[+*×·]|- ) ?[\d(]|\\sqrt|√|\d ?(?:\\pi|π)|\d:\d\d(?<!00)\b")
 # What makes the number after it a root or a bound, and so not that number.
@@ -303,8 +304,8 @@ def _stated(text: str, given: set[Fraction]) -> list[Number]:
 
 def _concluding(reply: ReplyText, given: set[Fraction]) -> list[Number]:
     """The last number that the reply asserts, passing over those that it only repeats from the question."""
-    clauses = asserted(LIST_MARK.sub("", without_latex(_CHECKING.split(reply.text)[0])))
-    clauses = [re.split(r"(?<=\w),? because ", clause)[0] for clause in clauses]
+    clauses = asserted(LIST_MARK.sub("", without_latex(_CHECKING.split(reply.text)[0])), (), reply.topic)
+    clauses = [_COMPARED.sub("", re.split(r"(?<=\w),? because ", clause)[0]) for clause in clauses]
     for spell in (str, _with_quantities):
         for clause in reversed(clauses):
             text = _result(spell(clause))
@@ -318,12 +319,18 @@ def _concluding(reply: ReplyText, given: set[Fraction]) -> list[Number]:
 def _with_alternatives(chosen: Number, numbers: list[Number], text: str) -> list[Number]:
     """The number, and any neighbour that is offered with it, as in "18 or 19"."""
     place = numbers.index(chosen)
-    before = [n for n in numbers[max(0, place - 1) : place] if _EITHER.fullmatch(text[n.end : chosen.start])]
-    after = [n for n in numbers[place + 1 : place + 2] if _EITHER.fullmatch(text[chosen.end : n.start])]
-    return [n for n in (*before, chosen, *after) if n is chosen or not _is_converted(chosen, n, text)]
+    before = [n for n in numbers[max(0, place - 1) : place] if _are_alternatives(n, chosen, text)]
+    after = [n for n in numbers[place + 1 : place + 2] if _are_alternatives(chosen, n, text)]
+    return [*before, chosen, *after]
 
 
-def _is_converted(first: Number, second: Number, text: str) -> bool:
-    """Whether two numbers have different units, as in "90 minutes, or 1.5 hours"."""
-    units = [re.match(rf" (?!(?:{phrases.OR}|to|and)\b)([a-z]+?)s?\b", text[n.end :]) for n in (first, second)]
-    return len({unit[1] for unit in units if unit}) == 2
+def _are_alternatives(first: Number, second: Number, text: str) -> bool:
+    """Whether two numbers are offered side by side. Those in "90 minutes, or 1.5 hours" are not."""
+    between = text[first.end : second.start]
+    units = [re.match(rf" (?!(?:{phrases.OR}|to|and)\b)([a-z]+?)s?\b(\W*$)?", text[n.end :]) for n in (first, second)]
+    if units[0] and units[1]:
+        if units[0][1] != units[1][1]:
+            return False
+        if between == f"{units[0][0]}, " and units[1][2] is not None:  # "18 pens, 20 pens", and no more
+            return True
+    return bool(_EITHER.fullmatch(between))

@@ -40,14 +40,25 @@ OR = r"or|and/or|ou|oder|o|или|або|veya|atau|hoặc|lub|أو|या"
 UNSPACED_OR = r"或者|或|还是|または|か|또는|혹은"
 AND = r"and|und|et|y|e|и|ve|dan|và"
 UNSPACED_AND = r"和|与|及|と"
-MAYBE = r"maybe|perhaps|possibly"
+MAYBE = r"maybe|perhaps|possibly|alternatively"
 # A point or an interval, such as `(1, -2)` or `[0, 1/2)`.
 TUPLE = r"[\[(] ?[-+−]?[\d./]{1,20}(?: ?, ?[-+−]?[\d./]{1,20}){1,9} ?[\])]"
 NOT = (
     r"not(?! only)|cannot|neither|nor|nicht|keine?|pas|no es|não|non è|niet|inte|ikke"
     r"|nie jest|bukan|không phải|не|ليست?"
 )
-UNSPACED_NOT = r"不是|并非|ไม่ใช่"
+UNSPACED_NOT = r"不是(?![,。!])|并非|ไม่ใช่"
+# A verb with its negation, which denies something of the subject before it.
+IS_NOT = (
+    r"\b(?:is|are|was|were|does|do|did)(?:n't| (?:\w+ly )?(?:not(?! only)|never|no longer))\b|\bnever\b"
+    r"|\b(?:ist (?:nicht|keine?)|n'est pas|no es|não é|non è|is niet|nie jest|не является)\b|不是(?![,。!])"
+)
+# What follows these is only compared with the answer.
+COMPARING = (
+    r"(?<!more )(?<!less )(?<!other )than|followed by|ahead of|compared (?:to|with)|despite|in spite of"
+    r"|near|close to|next to|(?:north|south|east|west){1,2} of|(?:km|kilomet\w+|miles) from"
+    r"|(?:inspired|influenced) by|replac(?:ed|ing)|surpass(?:ed|ing)"
+)
 # These follow what they negate.
 TRAILING_NOT = r"(?:では|じゃ)(?:ありません|ない|なく)|아닙니다|아니다|아니라|değil(?:dir)?|नहीं"
 
@@ -56,6 +67,7 @@ SUPPOSING = (
     r"if|unless|suppose|supposing|whether|otherwise|had (?:it|the|we|you)|at first|initially|(?:i|we) originally"
     r"|(?:might|may|could|would) (?:\w+ )?(?:think|say|guess|assume|believe|expect|argue|conclude|suggest)"
     r"|(?:many|some|people|others|students) (?:\w+ ){0,2}?(?:think|say|guess|assume|believe|claim|argue)"
+    r"|(?:i|we) doubt|(?:hard|difficult|impossible) to say|(?:myth|false|untrue) that"
     r"|(?:don't|do not) (?:think|believe)|(?:going|about) to say|thought|tempt\w+|mistakenly|wrongly|incorrectly"
 )
 DISOWNING = (
@@ -70,9 +82,10 @@ REJECTED = (
     r"|comes? to mind|came to mind|(?:common|first|initial|popular|natural|plausible|obvious) (?:guess|thought|error)"
     r"|(?:popular|common) (?:choice|answer)|(?:seems|looks|sounds) plausible|near miss"
     r"|(?:a|one) (?:\w+ )?(?:candidate|possibility)|(?:is|are|was|does)(?: not|n't)(?=\.?$)"
+    r"|nicht (?:richtig|korrekt)|(?:pas|no es|não é|non è) corre[ct]+[aoe]?"
     r"|falsch|incorrect[aoe]|incorret[ao]|errad[ao]|sbagliat[ao]|не(?:верн|правильн)\w+"
 )
-UNSPACED_REJECTED = r"错误|不正确|不对|誤り|間違い|틀렸|오답|[✗✘❌]"
+UNSPACED_REJECTED = r"错误|不是?正确|不对|誤り|間違い|틀렸|오답|[✗✘❌]"
 CONTRAST = r"but|however|yet|though|although|whereas|sondern|aber|mais|sino|pero|mas|но|而是|但是"
 OFFER = (
     r"let me know|feel free|(?:i )?hope (?:this|that|it) helps|would you like|do you want|want me to|shall i"

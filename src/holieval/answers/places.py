@@ -44,4 +44,4 @@ def is_landmark(name: str) -> bool:
 
 def size(name: str) -> int:
     """3 for a continent, 2 for a country, 1 for a state or county, and 0 for any other name."""
-    return _SIZES.get(name, 1 if name.endswith("shire") else 0)
+    return _SIZES.get(name, 1 if name.endswith(("shire", " County", " Province", " Territory")) else 0)

@@ -15,11 +15,11 @@ KINDS: tuple[Kind, ...] = get_args(Kind)
 
 def grade(kind: Kind, reply: str, question: Question, is_cut: bool = False) -> Verdict:
     """The answer in a reply, and whether it is right. `is_cut` says that the token limit ended the reply."""
-    said = ReplyText.of(reply, is_cut)
+    said = ReplyText.of(reply, is_cut, question.text[-400:])
     if not said.text:
         return Verdict(is_sure=True)
     if rest := after_retraction(said.text):
-        revision = ReplyText(rest, said.is_cut)
+        revision = replace(said, text=rest)
         revised = _grade(kind, revision, question)
         if revised.answer is not None:
             return replace(revised, rule="revised", is_sure=False)

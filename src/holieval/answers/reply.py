@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from difflib import get_close_matches
 
 from holieval.answers import phrases
-from holieval.answers.words import standard_characters
+from holieval.answers.words import standard_characters, tokens
 from holieval.core.thinking import KNOWN_TAGS
 
 # Only so much of the start and of the end of a reply is read, which bounds the time that any pattern can take.
@@ -54,6 +55,18 @@ _NEGATED = re.compile(
     rf"(?: {phrases.TUPLE})?"  # a point or an interval, which is no remark in brackets
     r"(?:[^,:()—]|(?<=\d),(?=\d)|,(?= [A-Z](?:,| and| or)\W)|\((?=\w\))|(?<=\(\w)\))*"
 )
+_DENIED_SUBJECT = re.compile(
+    rf"(?i)(?:(?!\b(?:and|who|which|that|because|as|since|is|was)\b)[^,:(]){{1,40}}?(?:{phrases.IS_NOT})([^,:(—]*)"
+)
+_WORDS_FOR_ANSWER = frozenset(tokens("answer choice correct label number option right solution value"))
+_NEGATIVE_QUESTION = re.compile(
+    rf"(?i)\b(?:{phrases.NOT}|no|without|except|lacks?|fail\w*|least|false|untrue|incorrect|wrong|odd)\b|n't|[不没]"
+)
+# These only look like a supposition, a negation or a question.
+_MANNER_OF_SPEAKING = re.compile(
+    r"(?i)\b(?:if i (?:recall|remember)(?: correctly| right)?|if i(?:'m| am) not mistaken|believe it or not)\b,? ?"
+    r"|, (?:isn't it|right)\?"
+)
 _NEGATED_BEFORE = re.compile(rf"[^,、:]{{1,80}}?(?:{phrases.TRAILING_NOT})")
 _SUPPOSED = re.compile(
     rf"(?i)\b(?:{phrases.SUPPOSING}|(?:i|we)(?: \w+)? consider(?:ed|ing)|maybe|perhaps|could be|might be)\b"
@@ -64,7 +77,7 @@ _RETRACTION = re.compile(
     r" (?:wrong|incorrect|a mistake|not(?: right| correct| it| the answer|\W*$))|(?:it|that) isn't\W*$)"
 )
 _CUE = re.compile(
-    rf"(?i)[?;]|\b\w+n't\b|\b(?:not|{phrases.NOT}|confused|unlike|instead|considered"
+    rf"(?i)[?;]|\b\w+n't\b|\b(?:not|never|no longer|{phrases.NOT}|confused|unlike|instead|considered"
     rf"|{phrases.CONTRAST}|{phrases.SUPPOSING}|{phrases.REJECTED})\b"
 )
 _UNSPACED_CUE = re.compile(rf"{phrases.UNSPACED_NOT}|{phrases.TRAILING_NOT}|{phrases.UNSPACED_REJECTED}")
@@ -82,9 +95,11 @@ class ReplyText:
     text: str
     is_cut: bool = False
     """Whether the token limit ended it. Its last words are then no conclusion."""
+    topic: frozenset[str] = frozenset()
+    """The words for what was asked, so that "X is not the capital" rejects X. Empty if the question is negative."""
 
     @classmethod
-    def of(cls, raw: str, is_cut: bool = False) -> "ReplyText":
+    def of(cls, raw: str, is_cut: bool = False, asked: str = "") -> "ReplyText":
         text = spoken_part(raw).strip()
         for question in _NEW_QUESTION.finditer(text[: 10 * _TAIL]):
             if _has_answered(text[: question.start()]):
@@ -95,7 +110,8 @@ class ReplyText:
         # What is struck out is withdrawn. Korean's "is" and a citation are written onto the end of the answer.
         text = re.sub(r"~~[^~\n]{1,200}~~|입니다|【[\d:]{1,9}†[^】]{0,80}】", "", standard_characters(text))
         text = re.sub(r"\n{3,}", "\n\n", re.sub(r" ?\n ?", "\n", re.sub(r"[^\S\n]+", " ", text)))
-        return cls(_OFFER.sub("", text).strip() or text, is_cut)
+        said = _OFFER.sub("", _MANNER_OF_SPEAKING.sub("", text)).strip() or text
+        return cls(said, is_cut, _topic(asked))
 
     @property
     def lines(self) -> list[str]:
@@ -115,6 +131,12 @@ class ReplyText:
     def declines(self) -> bool:
         """Whether it opens by saying that it has no answer."""
         return bool(_DECLINING.search(self.text[:80]))
+
+
+def _topic(question: str) -> frozenset[str]:
+    parts = sentences(question)
+    asking = [part for part in parts if part.endswith("?")][-1:] or parts[-1:]
+    return frozenset() if _NEGATIVE_QUESTION.search(question) else _WORDS_FOR_ANSWER.union(*map(tokens, asking))
 
 
 def _has_answered(start: str) -> bool:
@@ -160,10 +182,11 @@ def echoes(question: str) -> list[str]:
     return [cue + word[0] for cue, word in following if word]
 
 
-def asserted(text: str, names: Iterable[str] = ()) -> list[str]:
+def asserted(text: str, names: Iterable[str] = (), topic: frozenset[str] = frozenset()) -> list[str]:
     """The clauses of a text, less whatever it negates, supposes, asks, rejects or takes back.
 
     Quotations and the given names are kept whole, since a title such as "Not Fade Away" negates nothing.
+    A subject of which the `topic` is denied is left out too.
     """
     risky = [re.escape(name.rstrip(".")) for name in names if _seems_to_deny(name)]
     hidden: list[str] = []
@@ -176,31 +199,45 @@ def asserted(text: str, names: Iterable[str] = ()) -> list[str]:
 
     text = text.replace("\ue000", "")
     text = re.sub("|".join([*sorted(risky, key=len, reverse=True), _QUOTATION]), hide, text, flags=re.IGNORECASE)
-    text = re.sub(r"(?i)\banything (?:but|except)\b", "not", text)
+    text = re.sub(r"(?i)\bany(?:thing (?:but|except)|(?:thing| \w+) other than)\b", "not", text)
     kept: list[str] = []
     for sentence in sentences(text):
-        if sentence.endswith("?"):
+        if is_question(sentence):
             continue
         for clause in _CONTRAST.split(sentence)[::2]:
             if _RETRACTION.match(clause) and kept:
                 kept.pop()
-            kept += _asserted_part(clause)
+            kept += _asserted_part(clause, topic)
     return [re.sub("\ue000(\\d+)\ue001", lambda mark: hidden[int(mark[1])], clause) for clause in kept]
 
 
 def _seems_to_deny(name: str) -> bool:
-    return bool((_CUE.search(name) and " " in name) or _UNSPACED_CUE.search(name))
+    return bool((_CUE.search(name) and (" " in name or name.lower() == "never")) or _UNSPACED_CUE.search(name))
 
 
-def _asserted_part(clause: str) -> list[str]:
+def _asserted_part(clause: str, topic: frozenset[str]) -> list[str]:
     if _REJECTED.search(clause) or _SUPPOSED.search(clause):
         # "Lyon (Paris is a common mistake)" and "While Paris is tempting, it is Lyon" still assert Lyon.
-        parts = re.split(r", (?!which|or |and )| \((?!\w\))| [-—] (?=it|the)|,(?=[^\x00-\x7f])", clause)
+        parts = re.split(r", (?!which|or |and )| then | \((?!\w\))| [-—] (?=it|the)|,(?=[^\x00-\x7f])", clause)
         clause = ", ".join(part for part in parts if not _REJECTED.search(part) and not _SUPPOSED.search(part))
+    if (denial := _DENIED_SUBJECT.match(clause)) and _is_topic(denial[1], topic):
+        clause = clause[denial.end() :]
     if _UNSPACED_CUE.search(clause):
         clause = _NEGATED_BEFORE.sub("", clause)
     clause = _NEGATED.sub("", clause).strip(" ,")
     return [clause] if clause else []
+
+
+def _is_topic(text: str, topic: frozenset[str]) -> bool:
+    """Whether a text has only words of the topic, in any form: "write" is "wrote", but "safe" is not "unsafe"."""
+    words = [word for word in tokens(text) if (len(word) > 3 and word not in ("have", "with")) or not word.isascii()]
+    alike = (get_close_matches(word, [each for each in topic if each[0] == word[0]], cutoff=0.75) for word in words)
+    return bool(words) and all(alike)
+
+
+def is_question(sentence: str) -> bool:
+    """Whether a sentence asks rather than says, also where it is in bold or lacks its question mark."""
+    return sentence.rstrip("*_").endswith("?") or sentence.startswith(("Is it ", "Could it be "))
 
 
 def is_conclusion(clause: str) -> bool:

@@ -2,12 +2,15 @@
 
 import re
 
-from holieval.answers.reply import ReplyText, plain, sentences
+from holieval.answers import phrases
+from holieval.answers.reply import ReplyText, is_rejection, plain, sentences
 from holieval.answers.statements import statements
 from holieval.answers.verdict import Question, Verdict
 
 _VERBS = "is are was were do does did can could will would has have had should"
 _IGNORED = {*_VERBS.split(), "a", "an", "the", "indeed", "actually"}
+# After one of these, the opening statement may only have been the claim to be tested.
+_SECOND_THOUGHT = re.compile(rf"\b(?:{phrases.CONTRAST}|{phrases.REVISING}|false|not true|claim|let|so|therefore)\b")
 _NEGATION = re.compile(r"\bnot\b|\bnever\b|\bcannot\b|\b\w+n't\b")
 
 
@@ -21,7 +24,10 @@ def grade(reply: ReplyText, question: Question) -> Verdict | None:
         return None
     stated = statements(reply.text)
     said = sentences(plain(stated[0].text if stated else reply.text).lower())
-    if not said or said[0].endswith("?") or (len(said) > 1 and not stated):
+    if not said or said[0].endswith("?"):
+        return None
+    sequel = " ".join(said[1:])
+    if not stated and (_SECOND_THOUGHT.search(sequel) or is_rejection(sequel)):
         return None
     clause = re.split(r"[,;]| because | but ", said[0])[0]
     if _words(_NEGATION.sub("", clause)) != _words(asked):

@@ -9,7 +9,7 @@ from itertools import pairwise
 
 from holieval.answers import numbers, phrases, places
 from holieval.answers.reply import LIST_MARK, ReplyText, asserted, echoes, is_conclusion, plain, sentences
-from holieval.answers.statements import Statement, statements
+from holieval.answers.statements import Statement, statements, with_plain_or
 from holieval.answers.verdict import Question, Verdict
 from holieval.answers.words import contains, normalized, spaced
 
@@ -28,14 +28,26 @@ _NUMERAL = re.compile(r"-?\d.*|[ivx]{1,4}|[a-z][-+#*]*")
 _RENAMING = frozenset({"north", "south", "east", "west", "new", "non", "anti", "vice"})
 _EITHER = re.compile(
     rf",? \(?(?:or|oder|ou|или|veya|atau|또는|o(?= [A-Z]))(?: (?:{phrases.MAYBE}))? |或者|或|还是|または| / "
+    r"|、"
 )
 _NAME = r"[A-Z][a-zà-ÿ'-]+(?: [A-Z][a-zà-ÿ'-]+){0,2}"
-_LIST_JOINER = r",? and |[,;] "
+_FULL_NAME = rf"(?:[A-Z]\. ?){{0,3}}{_NAME}(?: (?:de|du|da|van|von) {_NAME})?"
+_AROUND_LIST = re.compile(
+    r"(?i)^(?:both|i(?: am|'m) torn between|(?:it|the [\w ]+?)(?: is| was|'s)(?: one of| in)?"
+    rf"|(?:the )?(?:possible answers|candidates)(?::| are)|(?:{phrases.FILLER}|sure|well|yes|oh|okay|hmm),) "
+    r"|(?: are (?:correct|right)|, etc)$"
+)
+_LIST_JOINER = r",? and |[,;] | vs\.? |/"
 _ASKS_FOR_PARTS = re.compile(r"(?i)\b(?:where|located|location|place|list|two|three|four|five|some|are|were|have)\b")
 _NEARBY = re.compile(
     r" \((?:near|close to|next to|\w* ?(?:north|south|east|west)\w* of|[^()]*(?:km|miles) from) [^()]*\)"
 )
 _REASON = re.compile(r"(?i),? (?:because|since|which|who|whereas|while)\b|, as | [-—] |;")
+_PART_END = re.compile(r"(?=, [a-z]| \(| and it )")
+_COMPARED = re.compile(rf"\b(?:{phrases.COMPARING}) (?!\W?\d|.* (?:is|was) ).*")
+_OPINION = frozenset({"must", "i", "think", "believ", "would"})  # as `_words` spells them
+_GIVING_UP = re.compile(r"(?i)\bi (?:don't|do not|can't|cannot) (?:know|say|tell)(?: wh(?:at|ich|o)\b(.*))?\W*$")
+_OTHER_NAME = re.compile(r"\b(?:(?:real|pen|birth|stage|other) name|pseudonym|also (?:known as|called))\b")
 _GROUPING = re.compile(r"\(\w ?[-+] ?\w\) ?[*/^]|[-*/^] ?\(\w ?[-+] ?\w\)")
 _ISO_DATE = re.compile(r"\b(\d{4})-(0[1-9]|1[0-2])-0?(\d\d?)\b")
 _OPENER = re.compile(
@@ -166,6 +178,8 @@ def _is_hedge(parts: Sequence[str], question: Question) -> bool:
 
 def _alternatives(answer: str) -> list[str]:
     """The parts of a short answer that "or" joins, or of a list too long to be a place and its country."""
+    if either := re.search(rf"\b(?:is|was) either ({_NAME}) or ({_NAME})", answer):
+        return list(either.groups())
     words = answer.split()
     is_gloss = len(words) > 6 and "either" not in words and re.search(r" or [a-z]", answer)  # "dawn or sunrise"
     if len(words) > 12 or is_gloss:
@@ -177,19 +191,18 @@ def _alternatives(answer: str) -> list[str]:
 def _listed_names(answer: str, question: Question) -> list[str]:
     """The names of an answer that is only a list of like names, such as "Paris, Lyon", where one was asked for."""
     asking = question.text[-200:]
-    listed = re.fullmatch(
-        rf"(?:Both |I(?: am|'m) torn between )?({_NAME}(?:(?:{_LIST_JOINER}){_NAME})+)(?: are (?:correct|right))?",
-        answer,
-    )
+    names = re.split(_LIST_JOINER, _AROUND_LIST.sub("", answer))
+    shapes = (_FULL_NAME, r"[a-z]+(?<!ly)", r"\d{4}")
+    listed = len(names) > 1 and any(all(re.fullmatch(shape, name) for name in names) for shape in shapes)
     # The parts of an address are not known here, nor are the names of countries in other languages.
     if not listed or not asking.isascii() or _ASKS_FOR_PARTS.search(asking):
         return []
-    if " and " in answer and not re.search(r"(?i)\b(?:what|which) (?:\w+ )?(?:is|was)\b", asking):
+    asks_for_one = re.search(r"(?i)\b(?:what|which) (?:\w+ )?(?:is|was)\b", asking)
+    if " and " in answer and (names[-1].islower() or not asks_for_one):
         return []
-    names = re.split(_LIST_JOINER, listed[1])
     if any(all(set(_words(name)) <= set(_words(gold)) for name in names) for gold in question.golds):
         return []
-    sizes = [places.size(name) for name in names]
+    sizes = [places.size(name.title()) for name in names]
     is_address = sizes[-1] > sizes[0] or (places.is_landmark(names[0]) and not places.is_landmark(names[-1]))
     return [] if (is_address and " and " not in answer) or names[1] in ("Jr", "Sr", "Inc", "Ltd") else names
 
@@ -261,13 +274,15 @@ def _stated(statement: Statement, question: Question) -> str:
     clauses = asserted(first, question.golds)
     if not clauses or (statement.is_weak and len(first.split()) > 6):
         return ""
+    clauses = _without_asides(clauses[:1], question)
     has_reason_word = any(_REASON.search(gold) for gold in question.golds)
     return (clauses[0] if has_reason_word else _REASON.split(clauses[0])[0]).rstrip(". ")
 
 
 def _unstated(reply: ReplyText, question: Question) -> tuple[str, str]:
     """The answer of a reply that does not mark it, and the rule that found it."""
-    clauses = asserted(LIST_MARK.sub("", reply.text), [*question.golds, *echoes(question.text[-400:])])
+    text = LIST_MARK.sub("", with_plain_or(reply.text) if len(reply.text.split()) <= 12 else reply.text)
+    clauses = asserted(text, [*question.golds, *echoes(question.text[-400:])], reply.topic)
     if not clauses or (reply.declines and len(clauses) == 1):
         return "", ""
     lines, asked = reply.lines, _asked(question)
@@ -277,15 +292,65 @@ def _unstated(reply: ReplyText, question: Question) -> tuple[str, str]:
         return lines[0].rstrip("."), "first_line"
     if reply.is_cut and len(reply.text.split()) > 6:
         return "", ""
-    bold = [span for span in reply.bold if not set(_words(span)) <= asked]
+    clauses = _without_asides(clauses, question)
+    bold = [span for span in reply.bold if not set(_words(span)) <= asked and any(span in plain(c) for c in clauses)]
     if bold:
         said = " ".join(clause for clause in clauses if any(span in clause for span in bold))
         return plain(re.sub(r"(?<=\*\*), (?:which|who) [^*]*$", "", said)), "bold"
     if len(clauses) > 1 and (is_conclusion(clauses[-1]) or _ends_in_a_name(reply, asked)):
         return plain(clauses[-1]), "conclusion"
-    if direct := _direct_answer(clauses, asked) or _opening_answer(plain(clauses[0]), len(clauses) > 1, asked):
+    direct = _direct_answer(clauses, asked) or _opening_answer(plain(clauses[0]), len(clauses) > 1, asked)
+    if direct and not _OTHER_NAME.search(reply.text):
         return plain(direct), "sentence"
+    if _gives_up(reply, asked):
+        return "", ""
     return plain("; ".join(clauses)).rstrip("."), "bare" if len(reply.text.split()) <= 8 else "prose"
+
+
+def _gives_up(reply: ReplyText, asked: set[str]) -> bool:
+    """Whether a reply ends by saying that it does not know what was asked, rather than some further detail."""
+    found = _GIVING_UP.search(sentences(reply.text)[-1])
+    return bool(found and len(set(_words(found[1] or "")) - asked) <= 1)
+
+
+def _without_asides(clauses: list[str], question: Question) -> list[str]:
+    """The clauses, less what they say of other things once one of them has answered the question.
+
+    "The capital is Lyon, which is south of Paris" and "Paris is large, but Lyon is the capital" do not give Paris.
+    """
+    if _ASKS_FOR_PARTS.search(question.text[-200:]) or any(map(_COMPARED.search, question.golds)):
+        return clauses
+    asked = _asked(question)
+    parts = [_PART_END.split(clause) for clause in clauses]
+    if not any(_answers_outright(plain(each[0]), asked) for each in parts):
+        return clauses
+    kept = ("".join(_COMPARED.sub("", part) for part in each if not _is_aside(plain(part), asked)) for each in parts)
+    return [clause for clause in kept if clause] or clauses
+
+
+def _answers_outright(part: str, asked: set[str]) -> bool:
+    """Whether a part of a sentence is one name or word, with little else but words of the question."""
+    ending = re.fullmatch(rf"(.+(?: is| was| be| by| in|'s)) ((?:the )?(?:{_NAME}|\w+))\.?", part)
+    opening = re.fullmatch(rf"(?P<name>{_NAME})(?: (?P<rest>[a-z].+?))?\.?", part)
+    readings = [ending.groups()] if ending else []
+    if opening and not _OPENER.match(part):
+        readings.append((opening["rest"] or "", opening["name"]))
+    for rest, name in readings:
+        said = set(_words(rest)) - _MINOR - _OPINION
+        is_new = not set(_words(name)) <= asked | _MINOR
+        # "It is Lyon" answers, and "It is huge" does not. Beside the question's words, one other may stand.
+        if is_new and (len(said - asked) <= 1 if said & asked else not said and not name.islower()):
+            return True
+    return False
+
+
+def _is_aside(part: str, asked: set[str]) -> bool:
+    """Whether a part of a sentence has a name of its own as its subject, and says nothing that was asked."""
+    found = re.fullmatch(rf"\W*(?:and |while )?({_NAME}) ((?:is|was|has|had|[a-z]{{3,}}s) .+)", part)
+    if not found or re.match(r"(?:It|He|She|This|That|The|Its|His|Her|There)\b", found[1]):
+        return bool(re.match(r"Other\b", part))
+    said = set(_words(found[2])) - _MINOR
+    return bool(said) and said.isdisjoint(asked | {"name", "answer"}) and asked.isdisjoint(_words(found[1]))
 
 
 def _ends_in_a_name(reply: ReplyText, asked: set[str]) -> bool:
@@ -300,9 +365,10 @@ def _direct_answer(clauses: list[str], asked: set[str]) -> str | None:
     """The one clause that only adds a few words to the question, as "The capital is Lyon" and "It is Lyon" do."""
     direct = []
     for clause in clauses if len(clauses) > 1 else ():
-        ending = re.search(r"(?:\b(?:is|was|be)|'s) ((?:the )?[A-Z\d].{0,40})$", plain(clause))
-        subject = set(_words(plain(clause)[: ending.start()])) - _MINOR - {"must", "i", "think"} if ending else {""}
-        if ending and subject <= asked and len(ending[1].split()) <= 4:
+        ending = re.search(r"(?:\b(?:is|was|be|in(?= \d{4}\.?$))|'s) ((?:the )?[A-Z\d].{0,40})$", plain(clause))
+        subject = set(_words(plain(clause)[: ending.start()])) - _MINOR - _OPINION if ending else {""}
+        is_new = ending and not set(_words(ending[1])) <= asked and " until " not in clause
+        if ending and is_new and subject <= asked and len(ending[1].split()) <= 4:
             direct.append(clause)
     return direct[0].rstrip(".") if len(direct) == 1 else None
 
@@ -317,7 +383,7 @@ def _opening_answer(clause: str, has_sequel: bool, asked: set[str]) -> str | Non
         rest = set(_words(subject[2] or ""))
         if rest <= asked and subject[1] not in ("Yes", "No"):
             return clause.rstrip(".")
-    described = re.match(rf"(.+ (?:is|was|by) {_NAME}), an? [a-z ]+ (?:of|than) {_NAME}\.?$", clause)
+    described = re.match(rf"(.+ (?:is|was|by) {_NAME}), an? [a-z ]+ of {_NAME}\.?$", clause)
     return described[1] if described and not has_sequel else None
 
 

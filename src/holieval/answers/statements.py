@@ -48,7 +48,8 @@ _JSON_KEY = re.compile(
 )
 _BOX = re.compile(r"\\(?:boxed|fbox|framebox) ?")
 _BETWEEN_BOXES = re.compile(
-    r"(?:[\s$,;*]|\\[()\[\] ,]|\\q?quad|\\text|[{}]|\b(?:and|or)\b(?:[ $\\(}]{1,4}\w ?=)?){0,20}"
+    r"(?:[\s$,;*]|\\[()\[\] ,]|\\q?quad|\\text|[{}]"
+    rf"|\b(?:and|or|{phrases.MAYBE})\b(?:[ $\\(}}]{{1,4}}\w ?=)?){{0,20}}"
 )
 _SUPPOSED = re.compile(rf"\b(?:{phrases.SUPPOSING})\b|\b(?:{phrases.DISOWNING}) $", re.IGNORECASE)
 _CLAUSE_START = re.compile(rf"[.!?;] |\n|\b(?:{phrases.CONTRAST}|so|therefore|thus|hence|now)\b", re.IGNORECASE)
@@ -62,10 +63,12 @@ _NO_ANSWER = re.compile(
     re.IGNORECASE,
 )
 _DENIED = re.compile(rf"[^、。,.]{{1,30}}? ?(?:{phrases.TRAILING_NOT})")
-# An alternative that is added as an afterthought: "18 (or 19)", "18, maybe 19", "18. Or 19."
+# An alternative that is added as an afterthought: "18 (or 19)", "18, maybe 19", "18, but it could also be 19".
 _AFTERTHOUGHT = re.compile(
     rf"(?:,? \((?:or (?:(?:{phrases.MAYBE}) )?|(?:{phrases.MAYBE}) )|, (?:{phrases.MAYBE}) "
-    rf"|\. Or (?:(?:{phrases.MAYBE}) )?)(?!so\b|not\b|about|approx|roughly|equivalently|rather|in )"
+    rf"|[,.;]? \(?(?i:(?:{phrases.CONTRAST}),? )?[Ii]t (?:could|might|may) also be |,? or else "
+    rf"|\. Or (?:(?:{phrases.MAYBE}) )?)"
+    r"(?!so\b|not\b|about|approx|roughly|equivalently|rather|in |[a-z]+ly\b|\w+ as )"
     r"((?:\S+ ){0,2}\S+?)\)?\.?$"
 )
 
@@ -98,6 +101,11 @@ def statements(text: str) -> list[Statement]:
     if len(found) > 1 and _is_other_case(text, found[0]) and not _is_other_case(text, found[1]):
         found.pop(0)
     return found[-1:] if _answers_other_questions(text, found) else found
+
+
+def with_plain_or(text: str) -> str:
+    """The text with "or" before an alternative that it adds as an afterthought."""
+    return _AFTERTHOUGHT.sub(r" or \1", text)
 
 
 def is_given_up(statement: Statement, text: str) -> bool:
@@ -204,7 +212,7 @@ def _in_words(text: str) -> Iterator[Statement]:
             if is_denied or is_quoted:  # a reply may quote the instruction to write "Answer:"
                 continue
             if said and not _NO_ANSWER.match(said) and not _is_supposed(text, lead.start()):
-                yield Statement(_AFTERTHOUGHT.sub(r" or \1", re.sub(r"^<([^<>]+)>\.?$", r"\1", said)), rule, lead.end())
+                yield Statement(with_plain_or(re.sub(r"^<([^<>]+)>\.?$", r"\1", said)), rule, lead.end())
     if "answer" in text:
         for found in _outermost(list(_BEFORE_NOUN.finditer(text))):
             is_pronoun = re.search(r"(?i)\b(?:this|that|it|which|here|what|below|following)$", found[1])
