@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from holieval.answers import peers, reader
-from holieval.answers.choices import ChoiceSet
+from holieval.answers.choice_set import ChoiceSet
 from holieval.answers.statements import statements
 from holieval.answers.verdict import Question
 from holieval.core.request import Completion, RequestState
