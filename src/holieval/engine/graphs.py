@@ -1,6 +1,7 @@
 """Replays decoding steps as CUDA graphs. Launching a step's kernels one by one takes longer than running them."""
 
 import logging
+import warnings
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -24,20 +25,17 @@ _TOLERANCE = 0.02  # a replay runs the same kernels on the same numbers
 
 def record_on_cuda(step: Step, device: torch.device) -> Step:
     with torch.cuda.device(device):
-        # A recording that fails halfway can leave CUDA unusable. The usual cause is a model that waits for the device,
-        # as some do to route tokens to experts, and this rehearsal finds that safely. torch asks for one in any case.
-        rehearsal, usual_mode = torch.cuda.Stream(), torch.cuda.get_sync_debug_mode()
-        rehearsal.wait_stream(torch.cuda.current_stream())
-        torch.cuda.set_sync_debug_mode("error")
+        # Graphs must not share a stream: in some versions of torch, one that is freed takes with it the stream's
+        # workspace for cuBLAS, which the others still use.
+        stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
+        stream.wait_stream(torch.cuda.current_stream())
         try:
-            with torch.cuda.stream(rehearsal):
-                step()
+            with torch.cuda.stream(stream):  # `torch.cuda.graph` does not leave its stream if the recording fails
+                _rehearse(step)
+                with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
+                    result = step()
         finally:
-            torch.cuda.set_sync_debug_mode(usual_mode)
-            torch.cuda.current_stream().wait_stream(rehearsal)
-        graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph, stream=rehearsal, capture_error_mode="thread_local"):
-            result = step()
+            torch.cuda.current_stream().wait_stream(stream)
 
     def replay() -> Tensor:
         with torch.cuda.device(device):
@@ -45,6 +43,21 @@ def record_on_cuda(step: Step, device: torch.device) -> Step:
         return result
 
     return replay
+
+
+def _rehearse(step: Step) -> None:
+    """Run a step as torch asks before a recording, and raise an error if it waits for the device.
+
+    Some models wait in order to route tokens to experts. That would fail a recording, which can leave CUDA unusable.
+    """
+    usual_mode = torch.cuda.get_sync_debug_mode()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Synchronization debug mode is a prototype")
+        torch.cuda.set_sync_debug_mode("error")
+        try:
+            step()
+        finally:
+            torch.cuda.set_sync_debug_mode(usual_mode)
 
 
 def _differs(found: Tensor, wanted: Tensor) -> bool:
