@@ -13,6 +13,8 @@ from tiny_models import FAMILIES, build_model, token_logprobs
 
 from holieval.engine.engine import Engine
 from holieval.engine.limits import choose_limits
+from holieval.engine.network import Network
+from holieval.engine.paths import TriePath
 from holieval.engine.work import GenerationJob, collect
 
 pytestmark = pytest.mark.reference
@@ -91,6 +93,30 @@ def test_half_precision_is_as_near_to_float32_as_the_plain_pass_is(dtype, size, 
         ours = np.concatenate([output.logprobs for output in outputs])
         assert np.abs(ours - truth).mean() < 1.5 * np.abs(plain - truth).mean()
     assert_took_its_path(engine, "qwen3")
+
+
+def test_values_of_another_type_than_the_keys_are_read_as_what_they_are():
+    """Under autocast the rotation leaves queries and keys in float32, while values are in half precision."""
+    model, jobs = build_model(num_hidden_layers=1).to(DEVICE), [GenerationJob(ids(6, n), 3) for n in range(2)]
+    network = Network(model)
+    network.token_bytes = 1
+    with torch.autocast(DEVICE.type, torch.float16):
+        outputs = collect(TriePath(network).generate(jobs, replace(choose_limits([DEVICE], 32, None), triton=True)))
+    for job, output in zip(jobs, outputs, strict=True):
+        assert output.logprobs == pytest.approx(token_logprobs(model, job.prompt, output.ids), abs=0.02)
+
+
+def test_attention_is_normalised_when_its_largest_weight_is_under_1(monkeypatch):
+    """A GPU scales a logit and subtracts the peak in one rounding, so the peak's own weight is not exactly 1."""
+    from triton.runtime.interpreter import InterpreterBuilder
+
+    def smaller_exp2(builder, powers):
+        return builder.unary_op(powers, lambda numbers: np.exp2(numbers - 0.01))
+
+    monkeypatch.setattr(InterpreterBuilder, "create_exp2", smaller_exp2)
+    model, pair = build_model().to(DEVICE), (ids(3, 0), ids(3, 1))
+    [output] = collect(TriePath(Network(model)).score([pair], replace(choose_limits([DEVICE], 32, None), triton=True)))
+    assert output.logprobs == pytest.approx(token_logprobs(model, *pair), abs=1e-4)
 
 
 def test_kernels_that_fail_are_given_up_and_the_trie_is_kept(monkeypatch):

@@ -3,6 +3,7 @@
 import pytest
 import torch
 from tiny_models import build_model
+from torch._subclasses import FakeTensorMode
 
 from holieval.engine.norms import fused_norm
 
@@ -25,3 +26,14 @@ def test_a_norm_that_adds_one_to_its_weight_is_not_fused():
 
     assert fused_norm(ShiftedRMSNorm(32)) is None
     assert fused_norm(build_model("gemma2").model.norm) is None
+
+
+def test_it_keeps_half_precision_under_a_gpus_autocast(monkeypatch):
+    """There torch's own norm gives float32, and the model's does not."""
+    norm = build_model().model.norm
+    fused = fused_norm(norm)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    with FakeTensorMode(), torch.inference_mode(), torch.autocast("cuda", torch.float16):
+        x = torch.ones(1, 4, 32, dtype=torch.float16, device="cuda")
+        norm.weight = torch.nn.Parameter(x.new_ones(32))
+        assert fused(x).dtype == norm(x).dtype == torch.float16

@@ -46,6 +46,7 @@ def fused_norm(module: torch.nn.Module) -> Callable[..., Tensor] | None:
 
 
 def _forward(module: torch.nn.Module, norm: _Norm, eps: float, x: Tensor, *args: object, **kwargs: object) -> Tensor:
-    if args or kwargs or x.dtype != module.weight.dtype:
+    # Under autocast, torch's norm returns float32 where the module returns half precision.
+    if args or kwargs or x.dtype != module.weight.dtype or torch.is_autocast_enabled(x.device.type):
         return type(module).forward(module, x, *args, **kwargs)
     return norm(x, module.weight, eps)

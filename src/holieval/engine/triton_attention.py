@@ -203,7 +203,7 @@ class PagedAttention:
             tile_rows = min(_width(num_readers * group), tiling.rows, 64)
             tiles = -(-num_readers * group // tile_rows)
             kernels.attend_in_pages[own.readings * tiles, key_heads, cuts[number]](
-                *(queries, own.addresses[2 * layer.index :], parts, masses),
+                *(queries, layer.values, own.addresses[2 * layer.index :], parts, masses),
                 *(own.readers, own.stretches, own.table, self._earliest[kind]),
                 page_tokens=self.pools[number].page_tokens,
                 slot=sum(cuts[:number]),

@@ -105,7 +105,9 @@ def attend_in_trie(
 
     columns = tl.arange(0, value_width)[None, :]
     result += (rows.to(tl.int64) * tl.num_programs(1) + head)[:, None] * value_size + columns
-    tl.store(result, weighted / tl.maximum(total, 1)[:, None], mask=is_row[:, None] & (columns < value_size))
+    # A row's total may be a little under 1: the compiler scales a logit and subtracts the peak in one rounding.
+    total = tl.where(is_row, total, 1)
+    tl.store(result, weighted / total[:, None], mask=is_row[:, None] & (columns < value_size))
 
 
 @triton.jit
@@ -138,6 +140,7 @@ def write_to_pages(
 )
 def attend_in_pages(
     queries: tl.tensor,
+    like_values: tl.tensor,
     addresses: tl.tensor,
     parts: tl.tensor,
     masses: tl.tensor,
@@ -164,7 +167,8 @@ def attend_in_pages(
     """One part of one stretch, for one key head and the `readers` of that stretch. A reader of -1 is nobody.
 
     A stretch is three numbers: where its pages begin in `table`, its first position, and its length. Each reader gets
-    the part's own attention in `parts`, and the logarithm of its sum of weights in `masses`.
+    the part's own attention in `parts`, and the logarithm of its sum of weights in `masses`. `like_values` only gives
+    the values' type, which under autocast is not that of the queries and keys.
     """
     key_head, num_key_heads, part = tl.program_id(1), tl.num_programs(1), tl.program_id(2)
     num_tiles = tl.cdiv(num_readers * group, tile_rows)  # of one reading, which has a lane for each reader and head
@@ -172,7 +176,7 @@ def attend_in_pages(
     rows = tl.load(readers + reading * num_readers + lanes // group, mask=lanes < num_readers * group, other=-1)
     is_row, heads = rows >= 0, key_head * group + lanes % group
     asked = _load_rows(queries + heads * query_head_stride + rows * query_row_stride, is_row, key_size, key_width)
-    keys, values = _store_at(addresses, queries), _store_at(addresses + 1, queries)
+    keys, values = _store_at(addresses, queries), _store_at(addresses + 1, like_values)
     table += tl.load(stretches + 3 * reading)
     start, length = tl.load(stretches + 3 * reading + 1), tl.load(stretches + 3 * reading + 2).to(tl.int32)
     first_tokens = (tl.load(earliest + rows, mask=is_row, other=start + length) - start).to(tl.int32)
