@@ -14,10 +14,10 @@ def test_it_names_the_device_and_path_and_compares_each_kind_of_work(cli, family
 
 
 def test_a_fault_that_shows_only_in_large_passes_is_reported(cli, monkeypatch):
-    def score(self, hidden, *arguments, right=Head.score):
+    def logits_in_pieces(self, hidden, *arguments, right=Head.logits_in_pieces):
         return right(self, hidden * (1.01 if len(hidden) > 20 else 1), *arguments)
 
-    monkeypatch.setattr(Head, "score", score)
+    monkeypatch.setattr(Head, "logits_in_pieces", logits_in_pieces)
     status, block, messages = cli("check", "--model", save_model("model"))
     assert status == 1 and block.count("DIFFER") == 1 and "--engine plain" in messages
 

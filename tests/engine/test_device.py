@@ -1,6 +1,7 @@
 """What a GPU would have to do, counted on the meta device: copies, waits and distinct shapes. And recorded steps."""
 
 import random
+import warnings
 from dataclasses import replace
 from unittest.mock import MagicMock
 
@@ -221,6 +222,41 @@ def test_a_recording_that_fails_or_differs_is_not_used(monkeypatch, recorder, wa
     assert failure in engine.network.capture.failure
 
 
+@pytest.fixture
+def cuda(monkeypatch):
+    """Stands in for the CUDA under torch's own `torch.cuda.graph`. Its `stream` is the current one."""
+    cuda = MagicMock()
+
+    def on_stream(stream):
+        before, context = [], MagicMock()
+        context.__enter__ = lambda _: (before.append(cuda.stream), setattr(cuda, "stream", stream))
+        context.__exit__ = lambda *_: setattr(cuda, "stream", before.pop())
+        return context
+
+    def set_sync_debug_mode(_):
+        warnings.warn("Synchronization debug mode is a prototype feature and does not yet detect all", stacklevel=1)
+
+    for name in ("device", "Stream", "current_stream", "get_sync_debug_mode", "CUDAGraph", "synchronize"):
+        monkeypatch.setattr(torch.cuda, name, getattr(cuda, name))
+    monkeypatch.setattr(torch._C, "_host_emptyCache", MagicMock(), raising=False)
+    monkeypatch.setattr(torch.cuda, "set_sync_debug_mode", set_sync_debug_mode)
+    monkeypatch.setattr(torch.cuda, "stream", on_stream)
+    return cuda
+
+
+@pytest.mark.filterwarnings("error")
+def test_recording_shows_no_warning_of_torchs(cuda):
+    assert graphs.record_on_cuda(lambda: "result", torch.device("cuda:0"))() == "result"
+
+
+def test_a_recording_that_cuda_rejects_leaves_the_stream_as_it_was(cuda):
+    usual = cuda.stream
+    cuda.CUDAGraph().capture_end.side_effect = RuntimeError("operation failed due to a previous error during capture")
+    with pytest.raises(RuntimeError, match="during capture"):
+        graphs.record_on_cuda(lambda: "result", torch.device("cuda:0"))
+    assert cuda.stream is usual
+
+
 class LargestWide(TorchDispatchMode):
     size = 0
 
@@ -241,3 +277,17 @@ def test_keys_in_half_precision_are_not_copied_to_float32(monkeypatch):
         next(steps)
     keys = 8 * 100 * 2 * 64
     assert 0 < largest.size < keys / 4
+
+
+@pytest.mark.parametrize("family", ["bloom", "lfm2_hybrid"])
+def test_the_logits_of_a_long_text_are_normalised_in_pieces_off_the_trie(family):
+    """Whole, those of 16,000 tokens and 250,000 words would take 32 GB in float32."""
+    model = build_model(family, vocab_size=4000).to(torch.bfloat16)
+    pairs = [(ids(1, 0), ids(60, 0)), (ids(1, 0), [*ids(59, 0), 7]), (ids(9, 1), ids(30, 1))]
+    whole, in_pieces = (Engine(model, limits=replace(LIMITS, logits=rows * 4000)) for rows in (100, 8))
+    with LargestWide() as largest:
+        found = collect(in_pieces.score(pairs))
+    assert largest.size <= 8 * 4000
+    assert found == collect(whole.score(pairs))
+    for pair, output in zip(pairs, found, strict=True):
+        assert output.logprobs == pytest.approx(token_logprobs(model, *pair), abs=0.1)

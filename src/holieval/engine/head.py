@@ -1,5 +1,6 @@
 """From hidden states to log-probabilities, in pieces: a pass's logits never exist all at once."""
 
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -48,21 +49,29 @@ class Head:
             part.copy_(self._finished(layer(hidden)))
         return logits
 
-    def score(self, hidden: Tensor, rows: Ints, targets: Ints, limits: Limits) -> Tensor:
-        """For rising `rows` of `hidden`, two rows: each target's log-probability, and 1 if it is the likeliest token.
-
-        This takes torch's `log_softmax` of whole rows, as the other tools do. A sum by slices is more accurate, by 1e-5
-        a token on a CPU, but over a long text that adds up to a visible difference from their numbers.
-        """
-        plan, parts, first = Indices.of(rows, targets), [], 0
+    def logits_in_pieces(self, hidden: Tensor, limits: Limits) -> Iterator[Tensor]:
+        """The logits of `hidden`, some rows at a time. Each piece is valid until the next."""
+        first = 0
         while first < len(hidden):
             last = pass_end(first, len(hidden), max(limits.logits // self.size, 1))
             logits = self.logits(hidden[first:last])
-            all_rows, all_targets = plan.on(logits.device)
-            for piece in logits.split(max(_CPU_PIECE // self.size, 1) if logits.is_cpu else len(logits)):
-                some = slice(*np.searchsorted(rows, [first, first + len(piece)]))
-                own_rows, own_targets = all_rows[some] - first, all_targets[some]
-                is_greedy = piece.argmax(dim=1)[own_rows] == own_targets
-                parts.append(torch.stack([piece.log_softmax(dim=1)[own_rows, own_targets], is_greedy.to(piece.dtype)]))
-                first += len(piece)
-        return torch.cat(parts, dim=1)
+            yield from logits.split(max(_CPU_PIECE // self.size, 1) if logits.is_cpu else len(logits))
+            first = last
+
+
+def score_targets(pieces: Iterable[Tensor], rows: Ints, targets: Ints) -> Tensor:
+    """Two rows: each target's log-probability, and 1 if it is the likeliest token.
+
+    `pieces` are consecutive rows of logits, and `rows` says in rising order which of them predicts each target.
+    This takes torch's `log_softmax` of whole rows, as the other tools do. A sum by slices is more accurate, by 1e-5
+    a token on a CPU, but over a long text that adds up to a visible difference from their numbers.
+    """
+    plan, parts, first = Indices.of(rows, targets), [], 0
+    for piece in map(widened, pieces):
+        all_rows, all_targets = plan.on(piece.device)
+        some = slice(*np.searchsorted(rows, [first, first + len(piece)]))
+        own_rows, own_targets = all_rows[some] - first, all_targets[some]
+        is_greedy = piece.argmax(dim=1)[own_rows] == own_targets
+        parts.append(torch.stack([piece.log_softmax(dim=1)[own_rows, own_targets], is_greedy.to(piece.dtype)]))
+        first += len(piece)
+    return torch.cat(parts, dim=1)

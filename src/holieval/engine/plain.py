@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from transformers import GenerationConfig, LogitsProcessorList, StoppingCriteriaList
 
+from holieval.engine.head import score_targets
 from holieval.engine.kernels import widened, without_cudnn_attention
 from holieval.engine.patches import Patch, evaluation_mode, input_device, patched, unwrapped
 from holieval.engine.sampling import Stream, extend, finished_of
@@ -88,11 +90,7 @@ class Plain:
                     rows += range(first, first + len(rest) + 1)
                 first += len(rest) + 1
             targets = [token for index in scored for token in pairs[index][1]]
-            with torch.inference_mode():
-                logits = self.logits([inputs[member] for member in members], resume)
-                picks = Indices.of(rows, targets).on(logits.device)
-                is_greedy = logits.argmax(dim=-1)[picks[0]] == picks[1]
-                results = Download(torch.stack([logits.log_softmax(dim=-1)[picks], is_greedy.to(logits.dtype)])).wait()
+            results = self._score_batch([inputs[member] for member in members], resume, rows, targets, limits)
             parts = np.split(results, np.cumsum([len(pairs[index][1]) for index in scored])[:-1], axis=1)
             yield [
                 (index, TokenResult(list(pairs[index][1]), logprobs.tolist(), bool(greedy.all())))
@@ -100,9 +98,23 @@ class Plain:
             ]
 
     @torch.inference_mode()
-    @without_cudnn_attention()
+    def _score_batch(
+        self, inputs: Sequence[Pair], resume: Resume | None, rows: list[int], targets: list[int], limits: Limits
+    ) -> NDArray[Any]:
+        """What `score_targets` gives for one batch. A long text's logits would not fit in float32 all at once."""
+        logits, order = self._own_logits(inputs, resume), np.argsort(rows, kind="stable")
+        pieces = logits.split(max(limits.logits // logits.shape[1], 1))
+        results = Download(score_targets(pieces, np.take(rows, order), np.take(targets, order))).wait()
+        return results[:, np.argsort(order)]
+
     def logits(self, inputs: Sequence[Pair], resume: Resume | None = None) -> Tensor:
         """For each input in turn, the logits after its context and after each of the tokens that follow."""
+        return widened(self._own_logits(inputs, resume))
+
+    @torch.inference_mode()
+    @without_cudnn_attention()
+    def _own_logits(self, inputs: Sequence[Pair], resume: Resume | None) -> Tensor:
+        """`logits` in the model's own precision."""
         arguments: dict[str, Any] = {"use_cache": False}
         if self.encoder_decoder:
             ids, arguments["attention_mask"] = self._padded([context for context, _ in inputs])
@@ -133,7 +145,7 @@ class Plain:
         with patched(patches):
             # The padding comes last, so no real token sees it even without a mask.
             logits = (resume(ids) if resume else self.model(input_ids=ids, **arguments)).logits
-        return widened(logits[0] if is_narrowed else logits[places.on(logits.device)])
+        return logits[0] if is_narrowed else logits[places.on(logits.device)]
 
     def in_rounds(self, run_round: Round, jobs: Sequence[GenerationJob], limits: Limits) -> Iterator[Batch]:
         """Generate in rounds of growing length. The replies that go on are read again at the start of the next.

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
+from holieval.engine.head import score_targets
 from holieval.engine.network import Network
 from holieval.engine.transfers import Download
 from holieval.engine.trie import Ints, Trie, as_key
@@ -61,9 +62,8 @@ class Scoring:
         hidden = self.walk.advance(end, wanted)
         if not len(entries):
             return _Launched(end, entries, None)
-        return _Launched(
-            end, entries, Download(self.network.head.score(hidden, rows, self.targets[entries], self.limits))
-        )
+        pieces = self.network.head.logits_in_pieces(hidden, self.limits)
+        return _Launched(end, entries, Download(score_targets(pieces, rows, self.targets[entries])))
 
     def _collect(self, launched: _Launched) -> Batch:
         if launched.results:
