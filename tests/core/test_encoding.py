@@ -65,3 +65,18 @@ def test_a_question_is_encoded_once_however_many_letters_follow_it(monkeypatch):
     pairs = [(f"{n} My note is green." * 20 + "\nAnswer:", f" {letter}") for n in range(50) for letter in "ABCD"]
     encode_pairs(tokenizer(), pairs)
     assert len(texts) < 60
+
+
+@given(st.lists(WORDS, max_size=3), st.lists(WORDS, max_size=3), st.lists(st.lists(WORDS, max_size=6), min_size=3))
+def test_cutting_a_shared_start_at_the_end_of_a_line_changes_nothing(line, gap, ends):
+    start = "My note is green.\n" * 30 + "".join(["Answer", *line, "\n", *gap])
+    texts = [start + "".join(end) for end in ends]
+    assert [list(ids) for ids in encode_prompts(tokenizer(), texts)] == tokenizer().encode(texts)
+
+
+def test_of_the_shared_examples_only_the_last_line_is_encoded_with_each_question(monkeypatch):
+    texts, encode = [], tokenizer().encode
+    monkeypatch.setattr(tokenizer(), "encode", lambda some: texts.extend(some) or encode(some))
+    examples = "My note is green.\nAnswer: green\n\n" * 30
+    encode_prompts(tokenizer(), [f"{examples}{n} My note" for n in range(50)])
+    assert sum(map(len, texts)) < len(examples) + 52 * len("\nAnswer: green\n\n10 My note")

@@ -33,12 +33,18 @@ def _encode_distinct(tokenizer: Tokenizer, texts: Iterable[str]) -> dict[str, "a
 def _encode_alike(tokenizer: Tokenizer, texts: Iterable[str]) -> dict[str, "array[int]"]:
     """The ids of each text. A long start that all of them share, such as their examples, is encoded once."""
     distinct = list(dict.fromkeys(texts))
-    start = common_start(min(distinct, default=""), max(distinct, default=""))
+    start = _to_end_of_line(common_start(min(distinct, default=""), max(distinct, default="")))
     if len(distinct) < 3 or len(start) < 3 * _TAIL_CHARACTERS:
         return _encode_distinct(tokenizer, distinct)
     pairs = [(start, text[len(start) :]) for text in distinct]
-    joined = _Joiner(tokenizer, _encode_distinct(tokenizer, [start]), pairs)
-    return {text: joined(*pair) for text, pair in zip(distinct, pairs, strict=True)}
+    joiner = _Joiner(tokenizer, _encode_distinct(tokenizer, [start]), pairs)
+    return {text: joiner.whole(*pair) for text, pair in zip(distinct, pairs, strict=True)}
+
+
+def _to_end_of_line(start: str) -> str:
+    """The text up to the end of its last whole line, if that is near and short. Less is then encoded twice."""
+    whole_lines = start[: max(start.rfind("\n", -_TAIL_CHARACTERS), 0)].rstrip()
+    return whole_lines if _last_line(whole_lines) else start
 
 
 def _started(tokenizer: Tokenizer, ids: "array[int]") -> "array[int]":
@@ -73,19 +79,20 @@ def encode_pairs(
         pairs = [(stripped[context], context[len(stripped[context]) :] + rest) for context, rest in pairs]
     contexts = _encode_alike(tokenizer, (context for context, _ in pairs))
     alone = _encode_distinct(tokenizer, (continuation for _, continuation in pairs))
-    joined = _Joiner(tokenizer, contexts, [] if boundary == "separate" else pairs)
+    joiner = _Joiner(tokenizer, contexts, [] if boundary == "separate" else pairs)
     started = {context: _started(tokenizer, ids) if start else ids for context, ids in contexts.items()}
     results: list[tuple[Ids, Ids]] = []
     for context, continuation in pairs:
         before, scored = started[context], alone[continuation]
         if not scored:
             raise InputError(f"there is nothing to score after {context[-60:]!r}: the continuation is empty")
-        if context and boundary != "separate":
-            whole = joined(context, continuation)
-            cut = len(contexts[context]) if boundary == "prefix" else len(whole) - len(scored)
-            if 0 < cut < len(whole):
+        if context and boundary == "prefix" and contexts[context]:
+            scored = joiner.after_context(context, continuation) or scored
+        elif context and boundary == "suffix":
+            whole = joiner.whole(context, continuation)
+            if (cut := len(whole) - len(scored)) > 0:
                 scored = whole[cut:]
-                if boundary == "suffix" and whole[:cut] != contexts[context]:
+                if whole[:cut] != contexts[context]:
                     before = _started(tokenizer, whole[:cut]) if start else whole[:cut]
         results.append((before, scored))
     return results
@@ -101,30 +108,41 @@ class _Joiner:
 
     def __init__(self, tokenizer: Tokenizer, contexts: dict[str, "array[int]"], pairs: Sequence[tuple[str, str]]):
         self.tokenizer, self.contexts = tokenizer, contexts
-        self._last_lines = {context: _last_line(context) for context in contexts}
+        lines = {context: line for context in contexts if pairs and (line := _last_line(context))}
+        self._line_ids = _encode_distinct(tokenizer, lines.values())
+        self._last_lines = {context: line for context, line in lines.items() if self._ends_as_line(context, line)}
         # Most prompts end in one line, such as "Answer:", so this is a handful of texts for a whole benchmark.
-        self._ends = self._encode_ends((line, rest) for context, rest in pairs if (line := self._last_lines[context]))
-        others = [pair for pair in pairs if self._added_to_last_line(*pair) is None]
-        self._ends |= self._encode_ends((context[-_TAIL_CHARACTERS:], rest) for context, rest in others)
+        with_lines = [(self._last_lines.get(context, ""), rest) for context, rest in pairs]
+        self._added = self._added_to_lines([(line, rest) for line, rest in dict.fromkeys(with_lines) if line])
+        others = [pair for pair, with_line in zip(pairs, with_lines, strict=True) if with_line not in self._added]
+        tails = [(context[-_TAIL_CHARACTERS:], rest) for context, rest in others]
+        self._tails = _encode_distinct(tokenizer, (text for tail, rest in tails for text in (tail, tail + rest)))
 
-    def _encode_ends(self, pairs: Iterable[tuple[str, str]]) -> dict[str, "array[int]"]:
-        return _encode_distinct(self.tokenizer, (text for end, rest in pairs for text in (end, end + rest)))
+    def _ends_as_line(self, context: str, line: str) -> bool:
+        """Whether the context ends in the tokens that its last line has alone."""
+        own = self._line_ids[line][1:]  # the line break may have joined what came before it
+        return len(own) > 1 and own == self.contexts[context][-len(own) :]
 
-    def _added_to_last_line(self, context: str, continuation: str) -> "array[int] | None":
-        """The tokens that the continuation adds, if the last line shows that it changes none of the context's."""
-        if not (text := self._last_lines[context]):
-            return None
-        line, extended = self._ends[text], self._ends[text + continuation]
-        own = line[1:]  # the line break may have joined what came before it
-        if len(own) > 1 and own == self.contexts[context][-len(own) :] and extended[: len(line)] == line:
-            return extended[len(line) :]
-        return None
+    def _added_to_lines(self, pairs: Sequence[tuple[str, str]]) -> dict[tuple[str, str], "array[int]"]:
+        """The tokens that each continuation adds to its line, where it changes none of the line's."""
+        encoded, added = _encode_distinct(self.tokenizer, (line + rest for line, rest in pairs)), {}
+        for line, rest in pairs:
+            own, extended = self._line_ids[line], encoded[line + rest]
+            if extended[: len(own)] == own:
+                added[line, rest] = extended[len(own) :]
+        return added
 
-    def __call__(self, context: str, continuation: str) -> "array[int]":
+    def after_context(self, context: str, continuation: str) -> "array[int]":
+        """The joined text's tokens, less as many as the context has alone."""
+        added = self._added.get((self._last_lines.get(context, ""), continuation))
+        return self.whole(context, continuation)[len(self.contexts[context]) :] if added is None else added
+
+    def whole(self, context: str, continuation: str) -> "array[int]":
+        """The joined text's tokens."""
         ids, text = self.contexts[context], context[-_TAIL_CHARACTERS:]
-        if (added := self._added_to_last_line(context, continuation)) is not None:
+        if (added := self._added.get((self._last_lines.get(context, ""), continuation))) is not None:
             return ids + added
-        tail, extended = self._ends[text], self._ends[text + continuation]
+        tail, extended = self._tails[text], self._tails[text + continuation]
         if text == context:
             return extended
         anchor, stable = len(tail) - _ANCHOR_TOKENS, len(tail) - _ANCHOR_TOKENS // 2
