@@ -25,3 +25,12 @@ def test_the_exit(has_plugin):
     assert printed.split()[-1] == ("cleaned" if has_plugin else "skipped")
     if has_plugin:
         assert Path("log.txt").read_text() == "never closed"
+
+
+@pytest.mark.reference  # only the extra `dev` has Triton
+def test_triton_reports_no_leaks_and_an_error_is_still_shown():
+    program = PROGRAM.replace("import atexit,", "import triton, atexit,")
+    done = subprocess.run([sys.executable, "-c", program, "nonsense"], capture_output=True, text=True)
+    assert (done.returncode, done.stdout.split()[-1]) == (2, "skipped")
+    [line] = done.stderr.splitlines()
+    assert "unknown command 'nonsense'" in line

@@ -15,6 +15,7 @@ In `he.run`, SIGTERM raises `KeyboardInterrupt`, unless your program has a handl
 
 import atexit
 import gc
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -68,13 +69,20 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _as_program(words: list[str]) -> int:
     """Runs a command in a process that ends with it."""
-    status = main(words)
-    # Python would take over a second to search torch's objects for garbage as it exits, and to free them one by one.
-    # Only a user's code may depend on that, to close a file that it left open. And Triton, which torch imports
-    # where it is installed, would list all that was not freed as leaks.
-    if "torch" in sys.modules and "triton" not in sys.modules and not has_loaded_user_code():
-        atexit.register(gc.freeze)
-    return status
+    atexit.register(_skip_clean_up)  # before the libraries register theirs, so that it is called after them
+    return main(words)
+
+
+def _skip_clean_up() -> None:
+    """Spares Python the second or two in which it searches torch's objects for garbage and frees them one by one.
+
+    Only a user's code may depend on that, to close a file that it left open.
+    """
+    if "torch" not in sys.modules or has_loaded_user_code():
+        return
+    gc.freeze()
+    if "triton" in sys.modules:  # as the process ends, it would list all that was not freed as leaks
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
 
 
 def _status(words: list[str]) -> int:
