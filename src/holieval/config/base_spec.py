@@ -3,9 +3,11 @@
 import logging
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from holieval.config.description import format_description
+from holieval.config.inference import Inference
 from holieval.config.run_spec_sources import RunSpecSource
 from holieval.config.tasks import task_key
 from holieval.core.spec import RunSpec, ScenarioSpec
@@ -14,7 +16,7 @@ from holieval.errors import InputError, reported_as, unknown
 from holieval.protocols import chat, default, olmes
 from holieval.protocols.recipe import PROTOCOLS, Recipe
 from holieval.registry import is_built_in
-from holieval.scenarios.loader import ScenarioData, ScenarioLoader, create_scenario
+from holieval.scenarios.loader import ScenarioData, create_scenario
 from holieval.scenarios.scenario import RUN_SPEC_FUNCTIONS, SCENARIOS, Scenario, is_inferred
 
 log = logging.getLogger("holieval")
@@ -31,7 +33,7 @@ def base_spec(
     name: str,
     given: Mapping[str, str],
     other_keys: Collection[str],
-    loader: ScenarioLoader,
+    inference: Inference,
     sources: Collection[RunSpecSource] = (),
 ) -> tuple[RunSpec, set[str]]:
     """The spec, and the keys that went into it. Keys that it does not take must be among `other_keys`.
@@ -55,7 +57,7 @@ def base_spec(
         if not isinstance(spec, RunSpec):
             raise InputError(f"the run spec function {name} returned {type(spec).__name__}, not a RunSpec")
     else:
-        spec, used = _from_recipe(SCENARIOS.canonical(name) or name, given, other_keys, loader)
+        spec, used = _from_recipe(SCENARIOS.canonical(name) or name, given, other_keys, inference)
     method = given["method"] if "method" in given.keys() - used else spec.adapter_spec.method  # an expander will set it
     return replace(spec, primary_metric=spec.primary_metric or _main_metric(spec, method)), used
 
@@ -84,7 +86,7 @@ def _main_metric(spec: RunSpec, method: str) -> str | None:
 
 
 def _from_recipe(
-    name: str, given: Mapping[str, str], other_keys: Collection[str], loader: ScenarioLoader
+    name: str, given: Mapping[str, str], other_keys: Collection[str], inference: Inference
 ) -> tuple[RunSpec, set[str]]:
     cls = SCENARIOS.get(name)
     recipes = _offered(cls)
@@ -98,10 +100,11 @@ def _from_recipe(
     switches = ["protocol", "full"] if protocol in olmes.REGIMES else ["protocol"]
     used = check_keys(given, {*switches, *parameters(cls), *parameters(function)}, other_keys)
     scenario_spec, recipe_arguments = ScenarioSpec(name, bind(cls, given)), bind(function, given)
-    owner = (
-        loader.load(scenario_spec) if function in (_default_recipe, _chat_recipe) else create_scenario(scenario_spec)
-    )
-    recipe = _call(function, recipe_arguments, owner)
+    if function in (_default_recipe, _chat_recipe):
+        infer = partial(_call, function, recipe_arguments)
+        recipe = inference.answer(scenario_spec, [protocol, recipe_arguments], Recipe, infer)
+    else:
+        recipe = _call(function, recipe_arguments, create_scenario(scenario_spec))
     if full := "full" in switches and convert("full", given.get("full", "false"), bool):
         recipe, recipe_arguments = recipe.with_fields(max_eval_instances=None), recipe_arguments | {"full": True}
 

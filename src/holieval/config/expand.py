@@ -11,6 +11,7 @@ from holieval.config.decoding import suited_to_model
 from holieval.config.description import format_description, parse_description
 from holieval.config.entries import entry_of
 from holieval.config.expanders import EXPANDERS, adapter_fields, follow_format, marked, set_field, with_fields
+from holieval.config.inference import Inference
 from holieval.config.models import Models
 from holieval.config.overrides import run_overrides
 from holieval.config.own_tasks import OwnTasks
@@ -24,7 +25,6 @@ from holieval.core.task import Task
 from holieval.core.typed import convert
 from holieval.errors import InputError, NotInstalledError, raise_all, suggest
 from holieval.protocols import olmes
-from holieval.scenarios.loader import ScenarioLoader
 from holieval.scenarios.scenario import RUN_SPEC_FUNCTIONS, SCENARIOS
 
 log = logging.getLogger("holieval")
@@ -62,11 +62,11 @@ class Expansion:
     """Turns one command's entries into run specs."""
 
     def __init__(
-        self, settings: Settings, models: Models, loader: ScenarioLoader, own: OwnTasks, spelling: Collection[str]
+        self, settings: Settings, models: Models, inference: Inference, own: OwnTasks, spelling: Collection[str]
     ) -> None:
-        self.settings, self.models, self.loader, self.own = settings, models, loader, own
+        self.settings, self.models, self.inference, self.own = settings, models, inference, own
         self._spelling = spelling
-        self._protocols = ProtocolChoice(models, loader, spelling)
+        self._protocols = ProtocolChoice(models, inference, spelling)
         self._expanded: dict[tuple[str | None, ...], list[RunSpec]] = {}
         self._bases: dict[str, tuple[RunSpec, set[str]]] = {}
         self._other_keys = [*EXPANDERS, *_LATE_KEYS, "label", *adapter_fields()]
@@ -209,7 +209,7 @@ class Expansion:
         key = format_description(name, own)
         if key not in self._bases:
             sources = () if is_known(name) else self._other_tools
-            self._bases[key] = base_spec(name, own, self._other_keys, self.loader, sources)
+            self._bases[key] = base_spec(name, own, self._other_keys, self.inference, sources)
         return self._bases[key]
 
     @cached_property

@@ -31,6 +31,7 @@ from typing import Any
 
 from holieval.clients.names import DEFAULT_MODEL, HELM_MODELS
 from holieval.config.endpoints import SERVED_BACKENDS
+from holieval.config.inference import Inference
 from holieval.config.models import Models
 from holieval.config.overrides import LOCAL_BACKENDS
 from holieval.core.deployment import Deployment
@@ -40,7 +41,7 @@ from holieval.core.window import Window
 from holieval.errors import InputError
 from holieval.protocols import chat
 from holieval.protocols.recipe import PEERS
-from holieval.scenarios.loader import ScenarioLoader, create_scenario
+from holieval.scenarios.loader import create_scenario
 from holieval.scenarios.scenario import SCENARIOS
 
 log = logging.getLogger("holieval")
@@ -87,8 +88,8 @@ def description_under_chat(spec: RunSpec) -> str | None:
 class ProtocolChoice:
     """For one command. `spelling` holds the flags and the models' names as the user typed them."""
 
-    def __init__(self, models: Models, loader: ScenarioLoader, spelling: Collection[str]) -> None:
-        self.models, self.loader = models, loader
+    def __init__(self, models: Models, inference: Inference, spelling: Collection[str]) -> None:
+        self.models, self.inference = models, inference
         self._peer_word = next((word for word in (*PEER_FLAGS, *PEER_BACKENDS, *HELM_MODELS) if word in spelling), None)
         self._windows: dict[str, Window] = {}
         self._replaced: dict[str, None] = {}
@@ -104,7 +105,9 @@ class ProtocolChoice:
             return description_under_chat(spec) is not None
         if recipes := scenario.recipes():
             return "chat" in recipes
-        return chat.kind_of(self.loader.load(spec.scenario_spec).instances) is not None
+        return self.inference.answer(
+            spec.scenario_spec, "has chat", bool, lambda data: chat.kind_of(data.instances) is not None
+        )
 
     def is_named(self, entry: RunEntry, arguments: Mapping[str, str], spec: RunSpec) -> bool:
         """Whether the description itself asks for the protocol that `spec` has."""

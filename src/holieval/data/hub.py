@@ -21,6 +21,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from holieval.data.notices import Notices
 from holieval.data.repository import Repository, on_the_hub
 from holieval.data.revisions import REVISIONS
 from holieval.data.splits import LoadedSplit, ParquetSplit, Split
@@ -48,6 +49,7 @@ class DataSource:
         """The commit of each data set that was read from the Hub."""
         self.asked_for: set[str] = set()
         """The Hub ids of the data sets that were read, whether from the Hub or from a data root."""
+        self.notices = Notices()
         self._repositories: dict[str, Repository | None] = {}
         self._loaded: dict[tuple[str, str | None], Any] = {}
 

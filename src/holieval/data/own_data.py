@@ -20,9 +20,8 @@ from holieval.data.layouts.columns import Columns, Kind, Named, find_columns, im
 from holieval.data.layouts.instances import InstanceBuilder
 from holieval.data.layouts.nesting import flat
 from holieval.data.layouts.short_answers import FinalAnswers
+from holieval.data.notices import Notices
 from holieval.errors import DataError, suggest
-
-log = logging.getLogger("holieval")
 
 
 @dataclass(kw_only=True)
@@ -124,7 +123,7 @@ def read_own_data(
             train = reading.reader.file(options.train)
         evaluated = [instance for instance in instances if instance.split == TEST_SPLIT]
         examples = _TableInterpreter(options, reading.reader.data, False).examples(train, columns.kind, builder.labels)
-        instances = evaluated + _unseen(examples, evaluated, train.source)
+        instances = evaluated + _unseen(examples, evaluated, train.source, reading.reader.data.notices)
     return OwnData(instances, columns.kind, builder.final_answers, said)
 
 
@@ -183,9 +182,10 @@ class _TableInterpreter:
         if groups and not options.group:
             facts.append(f"add group={groups[0]} for a score for each {groups[0]}")
         count = "1 row" if len(instances) == 1 else f"{len(instances):,} rows"
-        log.info("%s: %s of %s (%s).", table.source, count, columns.kind.replace("_", " "), "; ".join(facts))
+        notices, kind = self.reader.data.notices, columns.kind.replace("_", " ")
+        notices.give(logging.INFO, f"{table.source}: {count} of {kind} ({'; '.join(facts)}).")
         for note in (*table.notes, *builder.notes):
-            log.warning("%s: %s.", table.source, note)
+            notices.give(logging.WARNING, f"{table.source}: {note}.")
         pairs = zip(instances, _ids(table.rows, columns.id), strict=True)
         return [quick_replace(instance, split=TEST_SPLIT, id=id_) for instance, id_ in pairs], builder
 
@@ -219,7 +219,7 @@ def _select(table: Table, columns: Columns, split: str | None) -> tuple[Table, s
     return replace(table, rows=[row for row, _ in pairs], notes=table.notes + notes), held_out
 
 
-def _unseen(examples: list[Instance], evaluated: list[Instance], source: str) -> list[Instance]:
+def _unseen(examples: list[Instance], evaluated: list[Instance], source: str, notices: Notices) -> list[Instance]:
     """The examples as the train split, less those that are also evaluated and so would give an answer away."""
 
     def content(instance: Instance) -> tuple[str, frozenset[str]]:
@@ -229,12 +229,9 @@ def _unseen(examples: list[Instance], evaluated: list[Instance], source: str) ->
     kept = [example for example in examples if content(example) not in asked]
     if not kept:
         raise DataError(f"{source}: every row is also evaluated, so none can be an example. Give train= other rows.")
-    if len(kept) < len(examples):
-        log.warning(
-            "%s: %d of its rows are also evaluated, so they are not used as examples.",
-            source,
-            len(examples) - len(kept),
-        )
+    if copies := len(examples) - len(kept):
+        note = f"{source}: {copies} of its rows are also evaluated, so they are not used as examples."
+        notices.give(logging.WARNING, note)
     return [replace(example, split=TRAIN_SPLIT, id=f"train{position}") for position, example in enumerate(kept)]
 
 

@@ -7,6 +7,7 @@ from typing import Any
 from holieval.config.entries import gather_entries
 from holieval.config.expand import Expansion
 from holieval.config.given_data import as_entries, is_text, one_by_one
+from holieval.config.inference import Inference
 from holieval.config.models import Models
 from holieval.config.overrides import model_options
 from holieval.config.own_tasks import OwnTasks
@@ -62,7 +63,8 @@ class Plan:
         self.settings, self.loader = settings, ScenarioLoader(settings)
         self.models = Models(settings, own.unaliased(models), helpers)
         self.baseline = find_baseline(settings.until_decided if baseline is None else baseline, self.models, own)
-        expansion = Expansion(settings, self.models, self.loader, own, spelling(flags, models))
+        self.inference = Inference(self.loader)
+        expansion = Expansion(settings, self.models, self.inference, own, spelling(flags, models))
         self.specs = expansion.run_specs(gathered, faults)
         self.tasks = expansion.tasks(asked)
 

@@ -90,7 +90,7 @@ class Job:
         """Takes the saved run if it is finished. Otherwise raises any fault in the data, metrics or second models."""
         self.code = self.user_code.of_spec(self.spec)
         saved = self._saved_run()
-        if saved and SCENARIOS.get(self.spec.scenario_spec.class_name).has_fixed_data and self._reuse_unread(saved):
+        if saved and self._has_same_data(saved) and self._reuse_unread(saved):
             return
         data, second_models = load(self.spec, self.plan.loader, self.settings), self.consulting.models
         self._identity = identity_of(self.spec, self.model, second_models, self.user_code)
@@ -110,8 +110,16 @@ class Job:
             return None
         return Occupant(self.place.home.path, manifest)
 
+    def _has_same_data(self, saved: Occupant) -> bool:
+        """Whether the saved run is known to have the scenario's instances, though they have not been read."""
+        scenario_spec = self.spec.scenario_spec
+        if SCENARIOS.get(scenario_spec.class_name).has_fixed_data:
+            return True
+        known = self.plan.inference.data_hash(scenario_spec)
+        return known is not None and known == saved.manifest.get("data_hash") and not self.supplied
+
     def _reuse_unread(self, saved: Occupant) -> bool:
-        """Takes a finished run of a benchmark whose data is fixed, without reading that data."""
+        """Takes a finished run whose data has not changed, without reading that data."""
         helpers = [Helper(**helper) for helper in saved.manifest.get("helpers", ())]
         second_models = {helper: self.plan.models.helper(helper) for helper in helpers}
         inputs = {part: saved.manifest["identity"].get(part) for part in ("data set", "set of prompts")}

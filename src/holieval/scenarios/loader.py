@@ -11,6 +11,7 @@ from holieval.core.plain import digest
 from holieval.core.settings import Settings
 from holieval.core.spec import ScenarioSpec
 from holieval.data.hub import DataSource
+from holieval.data.notices import Notices
 from holieval.errors import DataError, describe, reported_as, suggest, unknown
 from holieval.scenarios.scenario import SCENARIOS, Scenario
 
@@ -41,6 +42,11 @@ class ScenarioLoader:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self._loaded: dict[str, ScenarioData | DataError] = {}
+        self._notices: dict[str, Notices] = {}
+
+    def notices(self, spec: ScenarioSpec) -> Notices:
+        """What this command has said about the scenario's data."""
+        return self._notices.setdefault(digest(spec), Notices())
 
     def load(self, spec: ScenarioSpec) -> ScenarioData:
         key = digest(spec)
@@ -60,6 +66,7 @@ class ScenarioLoader:
         scenario.data = DataSource(
             self.settings.data_roots, wants_examples=self.settings.num_shots != 0, helm_python=self.settings.helm_python
         )
+        scenario.data.notices = self.notices(spec)
         downloads = Path(self.settings.output_path).expanduser() / "scenarios" / name
         with reported_as(DataError, f"{type(scenario).__name__}.get_instances failed"):
             if not type(scenario).__module__.startswith("holieval."):
