@@ -5,7 +5,7 @@ import hashlib
 import json
 import os
 from collections.abc import Callable, Iterable, Mapping
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 _SCALARS = {str, int, float, bool, type(None)}
@@ -59,24 +59,45 @@ def _plain_other(value: Any) -> Any:
 
 def compact_json(value: Any) -> str:
     """ASCII JSON without spaces, for the large files."""
-    return _ascii_json(value, indent=None)
+    return _ascii_json(_plain_encoder(), value)
 
 
 def spaced_json(value: Any) -> str:
     """ASCII JSON on one line, with a space after each comma and colon, for files that people search as text."""
-    return _ascii_json(value, indent=0).replace(",\n", ", ").replace("\n", "")
+    return _ascii_json(_plain_encoder(), value, indent=0).replace(",\n", ", ").replace("\n", "")
 
 
-def _ascii_json(value: Any, indent: int | None) -> str:
-    """pydantic's encoder takes a third of the time of Python's. A client's numbers may be NumPy's."""
-    import pydantic_core
+def record_json(record: Any) -> str:
+    """The `compact_json` of a dataclass's plain form, without building that form. No field may be `UNSAVED`."""
+    return _ascii_json(_record_encoder(type(record)), record)
 
+
+@cache
+def _plain_encoder() -> Callable[..., bytes]:
+    """pydantic's encoder, which takes a third of the time of Python's."""
+    from pydantic_core import to_json
+
+    return to_json
+
+
+def _new_record_encoder(cls: Any) -> Callable[..., bytes]:
+    from pydantic import ConfigDict, TypeAdapter
+
+    # A bare dataclass takes no config, but inside a union it inherits one.
+    adapter = TypeAdapter[Any](cls | None, config=ConfigDict(ser_json_inf_nan="constants"))
+    return partial(adapter.serializer.to_json, exclude_none=True, warnings=False)
+
+
+_record_encoder: Callable[[type], Callable[..., bytes]] = cache(_new_record_encoder)
+
+
+def _ascii_json(encode: Callable[..., bytes], value: Any, indent: int | None = None) -> str:
     try:
-        encoded = pydantic_core.to_json(value, indent=indent, fallback=to_plain)
+        encoded = encode(value, indent=indent, fallback=to_plain)  # a client's numbers may be NumPy's
         if not encoded.isascii():  # the encoder that escapes is several times slower, even with nothing to escape
-            encoded = pydantic_core.to_json(value, indent=indent, fallback=to_plain, ensure_ascii=True)
+            encoded = encode(value, indent=indent, fallback=to_plain, ensure_ascii=True)
         return encoded.decode()
-    except pydantic_core.PydanticSerializationError:  # half of a surrogate pair, which only Python's escapes
+    except ValueError:  # half of a surrogate pair, which only Python's escapes
         return json.dumps(value, indent=indent, separators=(",", ":") if indent is None else None, default=to_plain)
 
 

@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 from holieval.core.frozen import kept_property, quick_init
 from holieval.core.instance import Instance, Message
-from holieval.core.plain import UNSAVED, compact_json, digest, to_plain
+from holieval.core.plain import UNSAVED, digest, record_json
 from holieval.core.reading import Reading
 
 Ids = Sequence[int]
@@ -295,7 +295,7 @@ class RequestResult:
 
     @kept_property
     def _json(self) -> str:
-        return compact_json(to_plain(self))
+        return record_json(self)
 
 
 def result_json(result: RequestResult) -> str:

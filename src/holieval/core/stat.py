@@ -73,8 +73,16 @@ class Stat:
         return self.sum / self.count if self.count else None
 
     def to_json(self) -> dict[str, Any]:
-        record = {"name": to_plain(self.name), "count": self.count, "sum": self.sum, "sum_squared": self.sum_squared}
-        if (mean := self.mean) is not None:
-            variance = max(self.sum_squared / self.count - mean * mean, 0.0)
-            record.update(min=self.min, max=self.max, mean=mean, variance=variance, stddev=math.sqrt(variance))
-        return record
+        return stat_record(to_plain(self.name), self.count, self.sum, self.sum_squared, self.min, self.max)
+
+
+def stat_record(
+    name: dict[str, Any], count: int, total: float, total_squared: float, least: float | None, most: float | None
+) -> dict[str, Any]:
+    """A stat as HELM's files hold it. `name` is the plain form of its MetricName."""
+    record = {"name": name, "count": count, "sum": total, "sum_squared": total_squared}
+    if count:
+        mean = total / count
+        variance = max(total_squared / count - mean * mean, 0.0)
+        record |= {"min": least, "max": most, "mean": mean, "variance": variance, "stddev": math.sqrt(variance)}
+    return record

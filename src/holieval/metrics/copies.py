@@ -1,6 +1,7 @@
 """Finds the copies of a question among a run's instances, so that intervals count them once."""
 
 import json
+from collections import Counter
 from collections.abc import Hashable, Iterable
 
 from holieval.core.conversation import script_of
@@ -29,7 +30,13 @@ def count_copies(instances: Iterable[Instance]) -> int:
 
 def _questions(instances: Iterable[Instance]) -> list[ClusterMember]:
     originals = {_key(each): each for each in instances if not each.perturbation}
-    return [ClusterMember(key, _own_cluster(each), _content(each)) for key, each in originals.items()]
+    texts = {key: _spaced(each.input.text).casefold() for key, each in originals.items()}
+    counts = Counter(texts.values())
+    # The text alone tells most questions apart.
+    return [
+        ClusterMember(key, _own_cluster(each), (texts[key], _beside_text(each) if counts[texts[key]] > 1 else None))
+        for key, each in originals.items()
+    ]
 
 
 def _key(instance: Instance) -> str:
@@ -40,12 +47,12 @@ def _own_cluster(instance: Instance) -> str | None:
     return None if instance.cluster is None else str(instance.cluster)
 
 
-def _content(instance: Instance) -> Hashable:
-    """A value that is equal for instances with the same question and answers, whatever their case, spacing or order."""
+def _beside_text(instance: Instance) -> Hashable:
+    """A value that is equal for instances with the same dialogue and answers, whatever their spacing or order."""
     references = sorted((_spaced(each.output.text), each.is_correct) for each in instance.references)
     dialogue = [instance.input.messages, script_of(instance), task_of(instance)]
     said = json.dumps(to_plain(dialogue), sort_keys=True) if any(dialogue) else ""
-    return _spaced(instance.input.text).casefold(), said, *references
+    return said, *references
 
 
 def _spaced(text: str) -> str:

@@ -1,16 +1,17 @@
 """A run's figures in HELM's shapes: by split, with each trial's mean as one observation."""
 
 import math
+import operator
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 from holieval.core.grouping import grouped
 from holieval.core.instance import Instance
 from holieval.core.plain import compact_json, to_plain
-from holieval.core.stat import MetricName, PerturbationDescription, Stat
+from holieval.core.stat import MetricName, PerturbationDescription, Stat, stat_record
 from holieval.metrics.evaluation import Evaluation, Scored, aggregate, columns, figures
 from holieval.metrics.flat import WORST_CASES
 from holieval.metrics.perturbed import families
@@ -119,13 +120,15 @@ def _stat_encoder(context: tuple[Any, ...], left_out: set[str]) -> Callable[...,
     It remembers its answers, since most stats repeat from one instance to the next.
     """
 
+    plain_name = cache(lambda name: to_plain(MetricName(name, *context)))
+
     @lru_cache(_MOST_RECORDS)
     def encode(name: str, *values: float) -> str:
-        if name in left_out or not all(map(math.isfinite, values)):
+        total = sum(values)
+        if name in left_out or not math.isfinite(total):
             return ""
-        stat = Stat(MetricName(name, *context))
-        for value in values:
-            stat.add(value)
-        return compact_json(stat.to_json())
+        least, most = (min(values), max(values)) if values else (None, None)
+        squares = sum(map(operator.mul, values, values))
+        return compact_json(stat_record(plain_name(name), len(values), total, squares, least, most))
 
     return encode
