@@ -1,12 +1,13 @@
 """Stage 5: sends requests in waves, without duplicates, until no adapter has a follow-up."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from holieval.clients.client import Client
 from holieval.core.events import Listener
 from holieval.core.frozen import quick_replace
-from holieval.core.request import Completion, Helper, Journaled, RequestResult, RequestState
+from holieval.core.request import Completion, Helper, Journaled, Request, RequestResult, RequestState
 from holieval.errors import HolievalError
 from holieval.store.journal import Journal
 from holieval.store.replies import SavedReplies
@@ -86,6 +87,32 @@ class Work:
         return self.answered == len(self.states)
 
 
+class _Wave:
+    """The distinct requests that go to one model in one call, with the states that wait for each."""
+
+    def __init__(self) -> None:
+        # A list for each column, since an object for each request would keep the garbage collector busy.
+        self.requests: list[Request] = []
+        self._works: list[Work] = []
+        self._positions: list[int] = []
+        self._index_of: dict[str, int] = {}
+        self._duplicates: dict[int, list[tuple[Work, int]]] = {}
+
+    def add(self, work: Work, position: int) -> None:
+        state = work.states[position]
+        index = self._index_of.setdefault(state.key, len(self.requests))
+        if index < len(self.requests):
+            self._duplicates.setdefault(index, []).append((work, position))
+            return
+        self.requests.append(state.request)
+        self._works.append(work)
+        self._positions.append(position)
+
+    def waiting_for(self, index: int) -> list[tuple[Work, int]]:
+        """Each work that needs the request at this index, with the position of its state."""
+        return [(self._works[index], self._positions[index]), *self._duplicates.get(index, ())]
+
+
 def execute_waves(
     works: Sequence[Work], client_of: Callable[[Helper | None], Client], listener: Listener | None = None
 ) -> Iterator[Work]:
@@ -95,20 +122,18 @@ def execute_waves(
     """
     listener, pending = listener or Listener(), list(works)
     while pending:
-        waiting: dict[Helper | None, dict[str, list[tuple[Work, int]]]] = {}
+        waves: dict[Helper | None, _Wave] = defaultdict(_Wave)
         for work in pending:
             for position in work.take_new():
-                state = work.states[position]
-                waiting.setdefault(state.helper, {}).setdefault(state.key, []).append((work, position))
+                waves[work.states[position].helper].add(work, position)
             if work.is_done:
                 yield work
-        for helper in list(waiting):
-            users, client = list(waiting.pop(helper).values()), client_of(helper)
-            listener.requests_added(len(users))
-            for index, result in client.execute([work.states[position].request for (work, position), *_ in users]):
+        for helper, wave in waves.items():
+            client = client_of(helper)
+            listener.requests_added(len(wave.requests))
+            for index, result in client.execute(wave.requests):
                 listener.request_finished(result)
-                waited, users[index] = users[index], []  # a large run needs the memory back
-                for work, position in waited:
+                for work, position in wave.waiting_for(index):
                     work.answer(position, result)
                     if work.is_done:
                         yield work

@@ -12,6 +12,7 @@ from holieval.metrics.runtimes import general_fit
 from holieval.metrics.summary import SummarizedEvaluation
 from holieval.scenarios.scenario import SCENARIOS
 from holieval.store.files import committing_in_background, write_items, write_json, write_texts, writing
+from holieval.store.integrity import checksum
 from holieval.store.records import write_scenario_state
 
 log = logging.getLogger("holieval")
@@ -34,7 +35,7 @@ def save(evaluation: SummarizedEvaluation, folder: Path) -> None:
     with writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
     states = [*evaluation.states, *evaluation.helper_states]
-    with committing_in_background():
+    with committing_in_background(afterwards=checksum):  # which the manifest will need
         write_json(folder / "scenario.json", described)
         write_scenario_state(folder / "scenario_state.json", spec.adapter_spec, states)
         save_scores(evaluation, folder)

@@ -73,14 +73,19 @@ def _commit(temporary: Path, path: Path) -> None:
 
 
 @contextmanager
-def committing_in_background() -> Iterator[None]:
+def committing_in_background(afterwards: Callable[[Path], object] = lambda path: None) -> Iterator[None]:
     """Within the block, threads wait for the disk while the next file is written. Write no file twice in it.
 
-    The files are in their places only when the block ends.
+    The files are in their places only when the block ends. Each one's thread then gives its path to `afterwards`.
     """
+
+    def commit_and_go_on(temporary: Path, path: Path) -> None:
+        _commit(temporary, path)
+        afterwards(path)
+
     commits: list[Future[None]] = []
     with ThreadPoolExecutor(thread_name_prefix="holieval-disk") as pool:
-        token = _commit_elsewhere.set(lambda *paths: commits.append(pool.submit(_commit, *paths)))
+        token = _commit_elsewhere.set(lambda *paths: commits.append(pool.submit(commit_and_go_on, *paths)))
         try:
             yield
         finally:

@@ -65,7 +65,7 @@ def _warn_once(path: Path, *stamps: _Stamp) -> None:
 
 def checksums(folder: Path) -> dict[str, str]:
     """The checksum of each of a run's files, for `files` in its manifest."""
-    return {name: found for name in _CHECKED_FILES if (found := _checksum(folder / name))}
+    return {name: found for name in _CHECKED_FILES if (found := checksum(folder / name))}
 
 
 def damaged_files(folder: Path, manifest: dict[str, Any]) -> list[str]:
@@ -75,7 +75,7 @@ def damaged_files(folder: Path, manifest: dict[str, Any]) -> list[str]:
     if manifest.get("status") not in SCORED:
         return []
     if isinstance(saved := manifest.get("files"), dict):
-        damaged = [name for name in _CHECKED_FILES if name in saved and _checksum(folder / name) != saved[name]]
+        damaged = [name for name in _CHECKED_FILES if name in saved and checksum(folder / name) != saved[name]]
     elif manifest["status"] == "partial" and not (folder / "metrics.json").exists():
         damaged = []  # it was stopped before its first answer
     else:
@@ -95,21 +95,22 @@ def _stamp(path: Path) -> _Stamp:
     return facts.st_ino, facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns
 
 
-def _checksum(path: Path) -> str | None:
+def checksum(path: Path) -> str | None:
+    """A file's checksum, which is worked out again only if the file has changed. None if it cannot be read."""
     return _read_checksum(path.absolute(), _stamp(path))
 
 
 @lru_cache(maxsize=16384)
 def _read_checksum(path: Path, stamp: _Stamp) -> str | None:
     """CRC-32 of the file without carriage returns, which JSON never holds and which git adds on Windows."""
-    checksum = 0
+    crc = 0
     try:
         with path.open("rb") as file:
             while chunk := file.read(1 << 20):
-                checksum = zlib.crc32(chunk.replace(b"\r", b""), checksum)
+                crc = zlib.crc32(chunk.replace(b"\r", b""), crc)
     except OSError:
         return None
-    return f"{checksum:08x}"
+    return f"{crc:08x}"
 
 
 def _broken_files(folder: Path) -> tuple[str, ...]:
