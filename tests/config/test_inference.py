@@ -60,7 +60,7 @@ def test_another_model_parses_the_file_and_hears_of_it_once(reads, caplog):
 
 def test_an_edit_that_keeps_the_size_and_the_time_is_seen(reads):
     assert he.run(ENTRY, models="mock")[0].score == 1
-    before = os.stat("quiz.csv")
+    before = Path("quiz.csv").stat()
     Path("quiz.csv").write_text(QUIZ.replace(",A\n", ",B\n"))
     os.utime("quiz.csv", ns=(before.st_atime_ns, before.st_mtime_ns))
     assert he.run(ENTRY, models="mock")[0].score == 0

@@ -11,6 +11,7 @@ from holieval.cli.run_flags import Targets, build_parser
 from holieval.cli.terminal import library_bars
 from holieval.config.checkpoints import as_if_quoted
 from holieval.config.peer_arguments import understand_peer
+from holieval.core.garbage import rare_full_collection
 from holieval.core.settings import INSPECT_SUITE, Settings
 from holieval.errors import BudgetError
 
@@ -44,6 +45,7 @@ def run_command(words: Sequence[str]) -> int:
         return _run_and_print(plan, targets)
 
 
+@rare_full_collection()
 def _run_and_print(plan: "Plan", targets: Targets) -> int:
     from holieval.runner import run_plan
     from holieval.sinks.uploads import UploadError

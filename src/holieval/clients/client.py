@@ -16,8 +16,8 @@ if TYPE_CHECKING:
     from holieval.clients.budget import Account
     from holieval.clients.prices import Price
 
-# Only the modules that register a client, since some of the others import torch.
-_BUILT_IN = ("mock", "local", "vllm_client", "classifier", "embedder", "endpoint")
+# Only the modules that register a client, since some of the others import torch or httpx.
+_BUILT_IN = ("mock", "local", "vllm_client", "classifier", "embedder", "endpoint.client", "endpoint.library")
 CLIENTS: Registry[type["Client"]] = Registry("client", *(f"holieval.clients.{module}" for module in _BUILT_IN))
 
 
