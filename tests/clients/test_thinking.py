@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 import holieval as he
@@ -92,6 +94,18 @@ def test_scoring_inside_an_open_thought_is_flagged_and_can_be_switched_off(caplo
     assert "opens a thought" not in caplog.text
     he.run("everyday_quiz:protocol=lm_eval,chat_template=on", models=model, limit=1)
     assert caplog.text.count("opens a thought") == 1
+
+
+@pytest.mark.parametrize("asked", ["method=multiple_choice_separate_original", "protocol=default"])
+def test_choices_in_a_users_file_are_never_scored_inside_a_thought(asked):
+    Path("q.csv").write_text("question,A,B,answer\nWhich tree?,oak,cat,A\n")
+    model = MockClient(chat=True)
+    model.window().tokenizer.render_chat = lambda turns, enable_thinking=True: "Q<think>" if enable_thinking else "Q"
+    with pytest.raises(he.InputError, match=r"opens a thought.*protocol=chat"):
+        he.run(f"custom:path=q.csv,{asked}", models=model)
+    assert not model.requests
+    for fix in ("enable_thinking=false", "chat_template=off"):
+        assert he.run(f"custom:path=q.csv,{asked},{fix}", models=model)[0].status == "complete"
 
 
 def test_requests_keep_the_digests_that_they_had_before_tools_and_thoughts():

@@ -1,6 +1,5 @@
 """Turns prompts into requests that fit the model's window."""
 
-import logging
 import sys
 from array import array
 from collections.abc import Sequence
@@ -15,11 +14,9 @@ from holieval.core.frozen import quick_init, quick_replace
 from holieval.core.instance import Instance, Message
 from holieval.core.request import GenerateRequest, Ids, Request, RequestState, ScoreRequest, count_tokens
 from holieval.core.spec import AdapterSpec
-from holieval.core.thinking import left_open, parse_tags
+from holieval.core.thinking import parse_tags
 from holieval.core.window import Window
 from holieval.errors import InputError
-
-log = logging.getLogger("holieval")
 
 _SYSTEM_PROBE = "Xq7SystemProbe"
 _ROOM_STEP = 128
@@ -48,7 +45,6 @@ class Fitter:
         self.request_length = min(window.request_length or self.length, self.length + 1)
         thinking = {"thinking_tags": parse_tags(spec.thinking_tags), "enable_thinking": spec.enable_thinking}
         self._thinking: dict[str, Any] = {name: value for name, value in thinking.items() if value is not None}
-        self._has_warned = False
         if self.chat and self.tokenizer and not self.tokenizer.chat_template and not window.chat:
             raise InputError(f"the model {spec.model} has no chat template. Use a chat model, or chat_template=off.")
 
@@ -152,8 +148,6 @@ class Fitter:
                 requests.append(quick_replace(draft.generate, prompt=text, messages=messages, **self._thinking))
             else:
                 requests.append(ScoreRequest(text, space + (draft.answer or "")))
-        if self.chat and requests and isinstance(requests[0], ScoreRequest):
-            self._warn_of_open_thought(requests[0].context)
         return [self.within_window(request) for request in self._encoded(requests)]
 
     def within_window(self, request: Request) -> Request:
@@ -167,16 +161,6 @@ class Fitter:
             return request
         # Requests with equal limits can share a batch, so the room is rounded down.
         return replace(request, max_tokens=max(least, left - left % _ROOM_STEP))
-
-    def _warn_of_open_thought(self, context: str) -> None:
-        if not self._has_warned and left_open(context):
-            self._has_warned = True
-            log.warning(
-                "The chat template of %s opens a thought, so each choice is scored as the start of the model's "
-                "reasoning, and not as its answer. Add --enable-thinking false, or have the model write its answer "
-                "with protocol=chat.",
-                self.spec.model,
-            )
 
     def _encoded(self, requests: list[Request]) -> list[Request]:
         if self.tokenizer is None:

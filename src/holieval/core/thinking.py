@@ -15,8 +15,8 @@ The answer starts after the white space that follows the thought, and stop seque
 never closes leaves no answer, whatever it says. Its tokens count as output, but `sum_logprobs` and confidence are those
 of the answer alone. Thoughts are not sent back in later turns.
 
-Methods that score choices leave no room to think. If the template opens a thought, they score each choice as its first
-words, and a warning says so.
+Methods that score choices leave no room to think. If the template opens a thought, the run is refused. Under another
+tool's protocol each choice is scored as the thought's first words, as that tool does, and a warning says so.
 
 A server may apply stop sequences inside a thought, so they are not sent to a model that is known to think: by its
 `--tokenizer`'s template, by `thinking_tags`, or by an earlier reply. holieval applies them to the answer instead. Until

@@ -8,13 +8,15 @@ from holieval.adapters.adapter import AdapterFactory
 from holieval.clients.tokenizer import HubTokenizer
 from holieval.core.instance import Instance
 from holieval.core.plain import digest
-from holieval.core.request import RequestState
+from holieval.core.request import RequestState, ScoreRequest
 from holieval.core.spec import RunSpec
+from holieval.core.thinking import left_open
 from holieval.core.window import Window
 from holieval.errors import InputError
 from holieval.metrics.metric import create_metric
 from holieval.pipeline.once import note_on_run
 from holieval.pipeline.perturb import with_variants
+from holieval.protocols.recipe import PEERS
 
 
 def adapt(spec: RunSpec, instances: Sequence[Instance], window: Window) -> list[RequestState]:
@@ -25,6 +27,7 @@ def adapt(spec: RunSpec, instances: Sequence[Instance], window: Window) -> list[
         raise InputError(
             "its instances give no requests, so there is nothing to ask the model. Check its data and its method=."
         )
+    _check_no_thought_is_open(spec, states)
     for metric_spec in spec.metric_specs:
         if lacking := create_metric(metric_spec).lacks(states):
             method = spec.adapter_spec.method
@@ -37,6 +40,21 @@ def adapt(spec: RunSpec, instances: Sequence[Instance], window: Window) -> list[
     for note in adapter.notes:
         note_on_run(spec.name, f"{note}.")
     return states
+
+
+def _check_no_thought_is_open(spec: RunSpec, states: Sequence[RequestState]) -> None:
+    """Refuses to score choices inside a thought. Another tool's protocol does just that, and so gets a warning."""
+    contexts = (state.request.context for state in states if isinstance(state.request, ScoreRequest))
+    if spec.adapter_spec.chat_template == "off" or not left_open(next(contexts, "")):
+        return
+    fault = (
+        "the model's chat template opens a thought, so each choice is scored as the start of its reasoning, and not "
+        "as its answer. To have it write its answer, give protocol=chat and no method=. To score the choices, add "
+        "chat_template=off, or --enable-thinking false if the template has that switch."
+    )
+    if spec.protocol not in PEERS:
+        raise InputError(fault)
+    note_on_run(spec.name, fault)
 
 
 class SharedRequests:
