@@ -1,5 +1,6 @@
 """Prompts and metrics for a scenario that brings none of its own, chosen by what its instances look like."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Literal
@@ -25,6 +26,7 @@ Method = Literal[
 ON_REQUEST = "on_request"
 """The `sub_split` of train instances that are shown only if the user asks for examples."""
 _LETTERS = 26
+_USUAL_ROOM = 256
 WRITING_A_LETTER: dict[str, Any] = {"max_tokens": 32, "accept_choice_text": True}
 """A chat model seldom begins with the bare letter."""
 
@@ -54,6 +56,17 @@ def _stop(instances: Sequence[Instance]) -> str:
     return "\nQuestion:" if any("\n" in answer.strip() for answer in answers) else "\n"
 
 
+def _room(instances: Sequence[Instance]) -> dict[str, Any]:
+    """The limit on a reply's tokens. It is larger if a right answer might not fit, at one token for each byte."""
+    answers = (reference.output.text for instance in instances for reference in instance.all_correct_references)
+    longest = max((len(answer.encode(errors="replace")) for answer in answers), default=0)
+    if longest <= _USUAL_ROOM:
+        return {"max_tokens": _USUAL_ROOM}
+    # It is rounded up, so that saved replies still serve after an answer is corrected.
+    room = 2 ** math.ceil(math.log2(longest))
+    return {"max_tokens": min(room, chat.ROOM_TO_THINK), "least_room": _USUAL_ROOM}
+
+
 def recipe(instances: Sequence[Instance], method: Method | None = None, kind: chat.Kind | None = None) -> Recipe:
     """The recipe that suits the instances. `kind` is the kind of answer, where the scenario states it."""
     if method is None and any(map(task_of, instances)):
@@ -77,10 +90,11 @@ def recipe(instances: Sequence[Instance], method: Method | None = None, kind: ch
     if len(set(map(question_key, usable))) < len(train):
         fields["skip_copied_examples"] = True
     if method == spec.ADAPT_CHAT and any(map(script_of, instances)):
-        return Recipe(AdapterSpec(method, max_tokens=256, **fields), [MetricSpec("turns")])
+        room: dict[str, Any] = {"max_tokens": chat.ROOM_WITHOUT_THOUGHTS, "least_room": _USUAL_ROOM}
+        return Recipe(AdapterSpec(method, **room, **fields), [MetricSpec("turns")])
     if method in (spec.ADAPT_GENERATION, spec.ADAPT_CHAT):
         stops = [_stop(instances)] if method == spec.ADAPT_GENERATION else []
-        adapter_spec = AdapterSpec(method, max_tokens=256, stop_sequences=stops, **fields)
+        adapter_spec = AdapterSpec(method, stop_sequences=stops, **_room(instances), **fields)
         metric_specs = helm.get_basic_metric_specs(chat.TEXT_MATCHES)
         if kind in ("number", "math"):  # equal values can be written in many ways, so no match of texts will do
             answer = MetricSpec(chat.ANSWER_METRIC, {"kind": kind})

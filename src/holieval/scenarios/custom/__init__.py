@@ -9,8 +9,8 @@ The argument `kind` is usually found from the columns:
   is `acc`.
 - `classification` is recognised by a text and a label. The model scores a letter for each label, and the headline is
   `acc`.
-- `short_answer` is recognised by a question and an answer. The model writes one line, of up to 256 tokens, and the
-  headline is `normalized_exact_match`.
+- `short_answer` is recognised by a question and an answer. The model writes one line, of up to 256 tokens or as many as
+  the longest answer may need, and the headline is `normalized_exact_match`.
 - `number` and `math` are recognised by worked solutions that end in `#### 18` or hold a `\boxed{}`, which are cut to
   that answer, or by answers in LaTeX. The model writes one line, equal values count as equal, and the headline is
   `correct`.
