@@ -29,7 +29,7 @@ def _places(scratch: Path) -> dict[str, Any]:
 
 def _questions(scratch: Path, count: int) -> str:
     """The entry for a new file of questions with four choices, each of which is a request."""
-    rows = (f"What follows {n}?,{n + 1},{n + 2},{n + 3},{n + 4},A\n" for n in range(count))
+    rows = (f"What follows {n}?,{n + 1},{n + 2},{n + 3},{n + 4},{'ABCD'[n % 4]}\n" for n in range(count))
     (scratch / "questions.csv").write_text("question,A,B,C,D,answer\n" + "".join(rows))
     return f"custom:path={scratch / 'questions.csv'},method=multiple_choice_separate_original"
 

@@ -305,9 +305,21 @@ def test_choices_are_shuffled_if_each_answer_repeats_the_first():
     assert {references.index("*oak") for _, references in starred(rows)} == {0, 1, 2}
 
 
-def test_answers_that_are_all_in_one_place_are_pointed_out(caplog):
-    starred([{"question": f"{n}?", "A": "x", "B": "y", "answer": "A"} for n in range(10)])
-    assert "shuffle_seed=0" in caplog.text
+@pytest.mark.parametrize(("answer", "right"), [("A", "*oak"), ("C", "*ash"), (0, "*oak")])
+def test_answers_that_are_all_in_one_place_are_shuffled_unless_the_order_is_meant(answer, right, caplog):
+    rows = [{"question": f"{n}?", "choices": ["oak", "elm", "ash"], "answer": answer} for n in range(30)]
+    assert {references.index(right) for _, references in starred(rows)} == {0, 1, 2}
+    assert "add keep_order=true" in caplog.text
+    assert len({references.index(right) for _, references in starred(rows, keep_order=True)}) == 1
+
+
+def test_a_shuffle_keeps_the_meaning_of_choices_that_point_at_others():
+    def orders(last):
+        rows = [{"question": f"{n}?", "choices": ["oak", "elm", last], "answer": "A"} for n in range(30)]
+        return {tuple(references) for _, references in starred(rows)}
+
+    assert orders("None of the above") == {("*oak", "elm", "None of the above"), ("elm", "*oak", "None of the above")}
+    assert orders("Both A and B") == {("*oak", "elm", "Both A and B")}
 
 
 @pytest.mark.parametrize("answer", ["A,C", "A, C", "AC", "A and C", "a; c", "A/C", "(A) (C)", ["A", "C"], "1,3", "1 3"])

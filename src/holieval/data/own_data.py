@@ -64,9 +64,13 @@ class ReadingOptions:
     """The columns of wrong answers, which are shuffled with the right one."""
     shuffle_seed: int | None = None
     """The seed of that shuffle. Giving it shuffles any choices."""
+    keep_order: bool | None = None
+    """Whether the choices stay in the file's order though the right one is always in the same place."""
 
     def __post_init__(self) -> None:
         given = {name for name, value in vars(self).items() if value}
+        if self.keep_order and self.shuffle_seed is not None:
+            raise DataError("keep_order=true does not go with shuffle_seed=. Remove one of them.")
         for one, other in [("question", "text"), ("answer", "label"), ("choices", "labels"), ("choices", "wrong")]:
             if one in given and other in given:
                 raise DataError(f"{one}= and {other}= do the same job. Keep one.")
@@ -172,6 +176,7 @@ class _TableInterpreter:
             answer_format=options.answer_format,
             choice_separator=options.choice_separator,
             shuffle_seed=options.shuffle_seed,
+            keep_order=bool(options.keep_order),
             with_replies=self.with_replies,
         )
         instances = builder.build()

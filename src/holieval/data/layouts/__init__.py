@@ -4,7 +4,7 @@ These are read with no arguments.
 
 - A right answer and wrong ones, in columns or a list (GPQA, SciQ, TruthfulQA, Gimkit): choices, shuffled.
 - Choices and a letter, text or number (ARC, AGIEval, HellaSwag, MedQA, MedMCQA, C-Eval, Inspect, Kahoot, Quizizz):
-  choices, in the file's order; shuffled if ten or more answers all repeat the first choice's text.
+  choices, in the file's order; shuffled if there are ten or more rows and the right one is always in the same place.
 - Choices that are marked right or wrong (BIG-bench's `target_scores`, TruthfulQA's `mc1_targets`, `{"text": ...,
   "correct": true}`): choices; shuffled if the first is always right.
 - No header: a question, its choices and a letter (MMLU's CSV): choices.
@@ -19,8 +19,11 @@ These are read with no arguments.
   question.
 - `premise` and `hypothesis`; `sentence1` and `sentence2` (GLUE): one text, with each part under its name.
 
-A shuffle depends on the question and on `shuffle_seed=`, which is 0 unless given. Giving it shuffles any choices. A
-chat model gets a file's system prompt and earlier turns as turns, and a base model gets them as one text.
+A shuffle depends on the question and on `shuffle_seed=`, which is 0 unless given. Giving it shuffles any choices, and
+`keep_order=true` shuffles none. "None of the above" comes last, and a row with a choice such as "Both A and B" keeps
+its order.
+
+A chat model gets a file's system prompt and earlier turns as turns, and a base model gets them as one text.
 
 A file is refused, with the cause, if it holds another tool's checks (promptfoo's assertions other than `equals`, unit
 tests, rubrics), calls of tools, or images, or if a column that is not used seems to hold the choices or a part of the

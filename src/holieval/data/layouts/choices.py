@@ -18,6 +18,8 @@ _LABELLED = re.compile(
     r"[(\[（]?(?:([A-Za-z]) ?(?:[)\]）、．：]|[.:](?![A-Za-z]\.))\s*|([0-9]{1,2})[.)]\s+)(\S.*)", re.DOTALL
 )
 _LETTER_IN_LINE = re.compile(r"(?:^|\s*[,;|]\s*|\s+)(\(?([A-Za-z]) ?(?:\)|[.:]\s))")
+_ABOUT_THOSE_ABOVE = re.compile(r"\b(of|all) the above\b", re.IGNORECASE)
+_ABOUT_LETTERS = re.compile(r"((Both|Neither|Either|Only) )?\(?[A-E]\)?((,|,? (and|n?or|&)) \(?[A-E]\)?)+( only)?\.?")
 _MARKS = {"1": True, "1.0": True, "100": True, "true": True, "0": False, "0.0": False, "false": False}
 _TEXT_FIELDS = ("text", "option", "choice", "answer", "value", "content")
 _MARK_FIELDS = ("correct", "iscorrect", "isright", "score", "weight", "fraction")
@@ -165,9 +167,15 @@ def right_and_wrong(right: Sequence[str], wrong: Sequence[str]) -> Choices:
 
 
 def shuffled(choices: Choices, question: str, seed: int) -> Choices:
-    """The marked choices in an order that depends on the seed and this question alone, not on the file's order."""
+    """The marked choices in an order that depends on the seed and this question alone, not on the file's order.
+
+    "None of the above" comes last, and a row with a choice such as "Both A and B" keeps its order.
+    """
+    if any(map(_ABOUT_LETTERS.fullmatch, choices.texts)):
+        return choices
     order = sorted(range(len(choices.texts)), key=choices.texts.__getitem__)
     random.Random(f"{seed} {folded(question)} {sorted(choices.texts)}").shuffle(order)
+    order.sort(key=lambda position: position + 1 if _ABOUT_THOSE_ABOVE.search(choices.texts[position]) else 0)
     right = frozenset(order.index(position) for position in choices.right or ())
     return Choices([choices.texts[position] for position in order], right=right)
 
