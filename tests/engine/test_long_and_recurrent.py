@@ -9,6 +9,9 @@ import transformers
 from tiny_models import SIZES, build_model, forward_logprobs, token_logprobs
 
 from holieval.engine.engine import Engine
+from holieval.engine.kernels import onednn_wins
+from holieval.engine.states import keep_rows
+from holieval.engine.transfers import Indices
 from holieval.engine.work import GenerationJob, Limits, collect
 from holieval.errors import ModelError
 
@@ -124,6 +127,69 @@ def test_a_hybrid_reads_prompts_of_one_length_together(family, sequences, pass_t
         assert passes == [30, 4 * 8, 4 * 3, 12, 12, 12]
     for job, output in zip(jobs, outputs, strict=True):
         assert output.logprobs == pytest.approx(token_logprobs(model, job.prompt, output.ids), abs=1e-4)
+
+
+def assert_generates_rightly(model, jobs, outputs):
+    for job, output in zip(jobs, outputs, strict=True):
+        rows = forward_logprobs(model, job.prompt, output.ids)
+        assert output.ids == rows.argmax(-1).tolist()
+        assert output.logprobs == pytest.approx(rows.amax(-1).tolist(), abs=1e-4)
+
+
+@pytest.mark.parametrize("family", ["qwen3_5_hybrid", "lfm2_hybrid"])
+def test_a_hybrids_finished_replies_leave_the_batch_even_if_the_prompts_share_nothing(family):
+    model, lengths = build_model(family), {9: 2, 7: 5, 5: 1, 3: 5, 2: 3}
+    jobs = [GenerationJob(ids(n, n), 9, should_stop=lambda ids, n=n: len(ids) == lengths[n]) for n in lengths]
+    work, passes = Engine(model, limits=LIMITS).generate(jobs), count_passes(model)
+    outputs = collect(work)
+    assert passes == [8, 6, 4, 2, 1, *[5, 4, 3, 2, 2]]
+    assert [len(output.ids) for output in outputs] == list(lengths.values())
+    assert_generates_rightly(model, jobs, outputs)
+
+
+@pytest.mark.parametrize("family", ["qwen3_5_hybrid", "lfm2_hybrid"])
+@pytest.mark.parametrize("shared", [0, 30])
+def test_on_a_gpu_a_hybrid_reads_prompts_of_nearly_one_length_together(family, shared):
+    model, limits = build_model(family), replace(LIMITS, least_saving=100, steps_between_prefills=16)
+    jobs = [GenerationJob(ids(shared, 0) + ids(n, n), 3) for n in range(9, 41)]
+    work, passes = Engine(model, limits=limits).generate(jobs), count_passes(model)
+    outputs = collect(work)
+    assert passes[-20:-18] == [16 * 24, 16 * 8] and len(passes) == (21 if shared else 20)
+    assert {len(output.ids) for output in outputs} == {3}
+    assert_generates_rightly(model, jobs, outputs)
+
+
+def test_a_hybrids_batch_is_as_large_as_memory_allows_however_long_its_replies_may_be():
+    model = build_model("qwen3_5_hybrid")
+    jobs = [GenerationJob(ids(8, n), 400, should_stop=lambda ids: len(ids) == 2) for n in range(32)]
+    for cache_bytes, largest in [(2**28, 32), (2**20, 2)]:
+        work, passes = (
+            Engine(model, limits=replace(LIMITS, cache_bytes=cache_bytes)).generate(jobs),
+            count_passes(model),
+        )
+        collect(work)
+        assert passes[:3] == [7 * largest, largest, largest]
+
+
+def test_a_hybrid_generates_from_a_prompt_of_one_token():
+    model, jobs = build_model("qwen3_5_hybrid"), [GenerationJob(ids(n, n), 3) for n in (1, 2, 6)]
+    assert_generates_rightly(model, jobs, collect(Engine(model, limits=LIMITS).generate(jobs)))
+
+
+def test_a_cache_whose_rows_cannot_be_dropped_is_found_by_the_check(monkeypatch, caplog):
+    monkeypatch.setattr("holieval.engine.cohort.keep_rows", lambda cache, rows: keep_rows(cache, Indices.of([0])))
+    model = build_model("qwen3_5_hybrid")
+    jobs = [GenerationJob(ids(n, n), 4, should_stop=lambda ids, n=n: len(ids) == 10 - n) for n in (7, 8)]
+    assert_generates_rightly(model, jobs, collect(Engine(model, limits=LIMITS).generate(jobs)))
+    assert "generates text with its own, slower code" in caplog.text
+
+
+def test_a_hybrid_with_packed_weights_gives_the_same_results_and_is_left_as_it_was(monkeypatch):
+    monkeypatch.setattr("holieval.engine.kernels.can_pack", lambda weight: onednn_wins())
+    model, jobs = build_model("qwen3_5_hybrid"), [GenerationJob(ids(n, n), 3) for n in (4, 6)]
+    engine = Engine(model, limits=LIMITS)
+    assert_generates_rightly(model, jobs, collect(engine.generate(jobs)))
+    assert engine.fast.shares_in_generation and not any("forward" in vars(module) for module in model.modules())
 
 
 @pytest.mark.parametrize(("family", "forgets"), [("mamba", True), ("qwen3_5_hybrid", False)])

@@ -66,9 +66,16 @@ class Checks:
         self.compare(pairs, collect(score(pairs, limits)), only_gross)
 
     def generation(self, generate: Generate, limits: Limits, length: int = SHORT, only_gross: bool = False) -> None:
-        """Check replies to prompts of different lengths that share a prefix. Pages are tiny and graphs made at once."""
-        jobs = [GenerationJob(self.random_ids(length, 0) + self.random_ids(extra, extra), 3) for extra in (1, 4)]
-        limits = replace(limits, sequences=2, least_saving=1, page_tokens=4, patience=0)
+        """Check replies to prompts of different lengths that share a prefix, of which the longer one ends sooner.
+
+        Pages are tiny and graphs made at once.
+        """
+        stem = self.random_ids(length, 0)
+        jobs = [
+            GenerationJob(stem + self.random_ids(1, 1), 4),
+            GenerationJob(stem + self.random_ids(3, 4), 4, should_stop=lambda reply: len(reply) == 3),
+        ]
+        limits = replace(limits, sequences=2, least_saving=1, page_tokens=4, patience=0, steps_between_prefills=1)
         outputs = collect(generate(jobs, limits))
         self.compare([(job.prompt, each.ids) for job, each in zip(jobs, outputs, strict=True)], outputs, only_gross)
 

@@ -150,7 +150,7 @@ class Engine:
 
     def _start_fast_path(self, model: Any, pack: bool, in_place: bool) -> None:
         if is_recurrent(self.plain.inner):
-            self.fast = SnapshotPath(self.plain, self.padded)
+            self.fast = SnapshotPath(self.plain, self.padded, pack)
         else:
             check_supported(model)
             self.checks.take_reference()

@@ -139,7 +139,8 @@ def has_room_to_pack(model: torch.nn.Module) -> bool:
     return sum(weight.nbytes for weight in model.parameters()) < psutil.virtual_memory().available / 2
 
 
-def faster_layers(model: torch.nn.Module, head: torch.nn.Module, pack: bool) -> list[Patch]:
+def faster_layers(model: torch.nn.Module, head: torch.nn.Module | None, pack: bool) -> list[Patch]:
+    """Patches for those of the model's layers that can be computed faster. The `head` is left as it is."""
     patches: list[Patch] = []
     is_on_gpu = any(device.type == "cuda" for device in devices_of(model))
     for module in model.modules():

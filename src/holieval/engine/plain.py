@@ -181,8 +181,8 @@ class Plain:
             yield finished_of([stream])
 
     @without_cudnn_attention()
-    def decode(self, streams: list[Stream], steps: int, **cache: Any) -> None:
-        """Give each stream up to `steps` more tokens. A `cache` must hold all but the last token of each.
+    def decode(self, streams: list[Stream], steps: int) -> None:
+        """Give each stream up to `steps` more tokens.
 
         transformers runs the loop, since it knows every kind of cache. We choose the tokens.
         """
@@ -208,15 +208,13 @@ class Plain:
             patches.append((self.model, "generation_config", config))
         ids, mask = self._padded([stream.tokens for stream in streams], left=not self.encoder_decoder)
         starts = [stream.length for stream in streams]
-        if not cache:
-            self.tokens_computed += ids.numel()
+        self.tokens_computed += ids.numel()
         with torch.inference_mode(), patched(patches):
             self.model.generate(
                 input_ids=ids,
                 attention_mask=mask,
                 logits_processor=LogitsProcessorList([choose]),
                 stopping_criteria=StoppingCriteriaList([finished]),
-                **cache,
             )
         if any(
             not each.is_finished and each.length != start + steps for each, start in zip(streams, starts, strict=True)

@@ -4,24 +4,24 @@ A recurrent layer reads tokens in order, so a trie cannot be laid out in one pas
 prefix once, into its own cache, and every batch of endings goes on from a copy of that snapshot.
 """
 
-import copy
 import inspect
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 from transformers import Cache
 
-from holieval.engine.kernels import without_cudnn_attention
-from holieval.engine.patches import patched
+from holieval.engine import kernels
+from holieval.engine.cohort import Cohort, Ready
+from holieval.engine.patches import Patch, patched
 from holieval.engine.paths import PaddedPath
 from holieval.engine.plain import Plain, batches_by_length, by_input
 from holieval.engine.sampling import Stream, extend, finished_of
+from holieval.engine.states import GROWING, StateSnapshot, stacked, tensors_in
 from holieval.engine.transfers import Indices
 from holieval.engine.trie import Trie, as_key
 from holieval.engine.work import (
@@ -39,7 +39,6 @@ from holieval.engine.work import (
 _RECURRENT_LAYERS = {"linear_attention", "conv", "mamba", "hybrid", "hybrid_sliding"}
 _STACKABLE_LAYERS = _RECURRENT_LAYERS | {"full_attention", "sliding_attention", "attention", "moe", "mlp"}
 _CACHE_ARGUMENTS = ("cache", "past_key_values", "cache_params")
-_GROWING = ("keys", "values")
 _SHORTEST_STEP = 16  # a snapshot divides the batches, which a few shared words do not repay
 _MOST_NESTED = 8  # snapshots held at once
 
@@ -50,61 +49,6 @@ def is_recurrent(inner: Any) -> bool:
     return bool(layers & _RECURRENT_LAYERS) or any(
         isinstance(module, torch.nn.Conv1d) for module in inner.get_decoder().modules()
     )
-
-
-@dataclass(frozen=True)
-class StateSnapshot:
-    """A model's cache after `length` tokens. It is never changed: whoever goes on from it takes a copy."""
-
-    cache: Any = None
-    length: int = 0
-    rows: int = 1
-    """How many sequences it holds, all of that length."""
-
-    def size(self, more_tokens: int = 0) -> int:
-        """The bytes of one row, once it has grown by `more_tokens`."""
-        growth = 1 + more_tokens / max(self.length, 1)
-        return int(sum(t.nbytes * (growth if name in _GROWING else 1) for name, t in _tensors(self.cache)) / self.rows)
-
-
-_Ready = tuple[StateSnapshot, list[Stream]]
-"""Streams of one length, and the snapshot that holds all but their last tokens."""
-
-
-def _parts(value: Any) -> dict[Any, Any]:
-    """What a cache, one of its layers, or a container in either is made of."""
-    if isinstance(value, dict):
-        return value
-    if isinstance(value, list):
-        return dict(enumerate(value))
-    is_layer = hasattr(value, "reorder_cache") and not isinstance(value, type)
-    return vars(value) if isinstance(value, Cache) or is_layer else {}
-
-
-def _tensors(value: Any, name: str = "") -> Iterator[tuple[str, Tensor]]:
-    """The tensors in a cache, each with the name of the attribute that holds it."""
-    if isinstance(value, Tensor):
-        yield name, value
-    for key, part in _parts(value).items():
-        yield from _tensors(part, key if isinstance(key, str) else name)
-
-
-def stacked(caches: Sequence[Any], name: object = None) -> Any:
-    """A new cache with the rows of all of these. The longest comes first, and the others are padded on the left."""
-    first = caches[0]
-    if isinstance(first, Tensor):
-        if first.ndim < 2:  # a count of tokens, or a placeholder
-            return first.clone()
-        if name in _GROWING and any(each.shape != first.shape for each in caches):
-            caches = [functional.pad(each, (0, 0, first.shape[-2] - each.shape[-2], 0)) for each in caches]
-        return torch.cat(list(caches))
-    if not isinstance(first, dict | list) and not _parts(first):
-        return first
-    result, sources = copy.copy(first), [_parts(each) for each in caches]
-    target = result if isinstance(result, dict | list) else vars(result)
-    for key in sources[0]:
-        target[key] = stacked([source[key] for source in sources], key)
-    return result
 
 
 class _Branches:
@@ -143,37 +87,41 @@ class SnapshotPath:
     name = "snapshots"
     tokens_computed = 0  # the plain pass counts them
 
-    def __init__(self, plain: Plain, padded: PaddedPath) -> None:
+    def __init__(self, plain: Plain, padded: PaddedPath, pack: bool = True) -> None:
         self.plain, self.padded = plain, padded
+        self._head, self._pack = plain.inner.get_output_embeddings(), pack and kernels.has_room_to_pack(plain.model)
+        self._faster_layers = kernels.faster_layers(plain.inner, self._head, self._pack)
         self.parameters = inspect.signature(plain.inner.forward).parameters
         names = [name for name in _CACHE_ARGUMENTS if name in self.parameters]
         if not names:
             raise UnsupportedError("its state cannot be saved")
         self.cache_argument = names[0]
         layers = set(getattr(plain.inner.config.get_text_config(), "layer_types", None) or ())
-        self.goes_token_by_token = False  # the test below needs the usual way
-        self.goes_token_by_token = self._forgets_state()
+        self.goes_token_by_token = False  # the sample and the test below need the usual way
+        token = padded.checks.random_ids(1, 0)[0]
+        self._sample = self._advance(StateSnapshot(), [[token] * 4], pass_tokens=4)
+        """A snapshot that shows what the model's cache holds, and how much memory a row of it takes."""
+        self.goes_token_by_token = self._forgets_state(token)
         self.shares_in_generation = layers <= _STACKABLE_LAYERS and not self.goes_token_by_token
         """Whether the caches of different prompts can be put into one batch."""
 
     @torch.inference_mode()
-    def _forgets_state(self) -> bool:
+    def _forgets_state(self, token: int) -> bool:
         """Whether the model ignores a saved state when it is given several tokens, as Mamba's scan does.
 
         Comparing log-probabilities could miss that in half precision. A state of NaN shows whether it is read.
         """
-        token = self.padded.checks.random_ids(1, 0)[0]
-        snapshot = self._advance(StateSnapshot(), [[token] * 4], pass_tokens=4)
+        snapshot = self._sample
 
         def is_read(state: str, tokens: int) -> bool:
             spoilt = StateSnapshot(stacked([snapshot.cache]), snapshot.length)
-            for name, tensor in _tensors(spoilt.cache):
+            for name, tensor in tensors_in(spoilt.cache):
                 if name == state:
                     tensor.fill_(torch.nan)
             return bool(self.plain.logits([([token] * tokens, ())], partial(self._resume, spoilt)).isnan().any())
 
-        states = {name for name, tensor in _tensors(snapshot.cache) if tensor.is_floating_point() and tensor.ndim > 1}
-        return any(not is_read(state, 2) and is_read(state, 1) for state in states.difference(_GROWING))
+        states = {name for name, tensor in tensors_in(snapshot.cache) if tensor.is_floating_point() and tensor.ndim > 1}
+        return any(not is_read(state, 2) and is_read(state, 1) for state in states.difference(GROWING))
 
     def score(self, pairs: Sequence[Pair], limits: Limits) -> Iterator[Batch]:
         users = by_input(pairs)
@@ -199,35 +147,43 @@ class SnapshotPath:
 
     def _round(self, streams: list[Stream], steps: int, limits: Limits) -> Iterator[Batch]:
         """One round. Padding would enter a state, so prompts are read by length, and then they decode together."""
-        ready: list[_Ready] = []
+        ready: list[Ready] = []
         for snapshot, members in self._walk([stream.tokens for stream in streams], limits):
             group = [streams[member] for member in members]
-            if snapshot.cache is None:
+            if steps == 1 and snapshot.cache is None:
                 yield from self.padded.run_round(group, steps, limits)
             elif steps == 1:
                 yield from self._one_token(snapshot, group, limits)
             else:
-                yield from self._read_prompts(snapshot, group, ready, steps, limits)
+                longer = [stream for stream in group if stream.length > 1]
+                if bare := [stream for stream in group if stream.length == 1]:  # no state comes before one token
+                    yield from self.padded.run_round(bare, steps, limits)
+                yield from self._read_prompts(snapshot, longer, ready, steps, limits)
         if ready:
             yield self._decode(ready, steps)
 
     def _read_prompts(
-        self, snapshot: StateSnapshot, streams: list[Stream], ready: list[_Ready], steps: int, limits: Limits
+        self, snapshot: StateSnapshot, streams: list[Stream], ready: list[Ready], steps: int, limits: Limits
     ) -> Iterator[Batch]:
-        """Read the streams' prompts from the snapshot on, into `ready`. Whenever that is a full batch, decode it."""
+        """Read the streams' prompts from the snapshot on, into `ready`. Whenever that is a full batch, decode it.
+
+        Where a pass costs as much as several steps, prompts of nearly one length are read together, as far as the
+        shortest goes. The others' last tokens are then read in the first steps.
+        """
         waiting = sorted(streams, key=lambda stream: -stream.length)
         while waiting:
             length = waiting[0].length
             longest = max([length, *(own.length for own, _ in ready)])
-            room = _most_rows(snapshot.size(longest - snapshot.length + steps), limits)
+            room = _most_rows(self._sample.size(longest + steps - self._sample.length), limits)
             room -= sum(own.rows for own, _ in ready)
             if room <= 0:
                 yield self._decode(ready, steps)
                 continue
             most = min(room, max(2 * limits.pass_tokens // (length - snapshot.length), 1))
-            alike = [stream for stream in waiting[:most] if stream.length == length]
+            alike = [stream for stream in waiting[:most] if length - stream.length < limits.steps_between_prefills]
             del waiting[: len(alike)]
-            ready.append((self._advance(snapshot, [each.tokens[:-1] for each in alike], limits.pass_tokens), alike))
+            prefixes = [stream.tokens[: alike[-1].length - 1] for stream in alike]
+            ready.append((self._advance(snapshot, prefixes, limits.pass_tokens), alike))
 
     def _one_token(self, snapshot: StateSnapshot, streams: list[Stream], limits: Limits) -> Iterator[Batch]:
         """Give each stream one token. No state is needed afterwards, so the endings are padded and read together."""
@@ -240,14 +196,23 @@ class SnapshotPath:
             yield finished_of(batch)
 
     @torch.inference_mode()
-    def _decode(self, ready: list[_Ready], steps: int) -> Batch:
+    def _decode(self, ready: list[Ready], steps: int) -> Batch:
         """Decode these streams as one batch, and empty the list."""
-        ready.sort(key=lambda each: -each[0].length)
-        streams = [stream for _, alike in ready for stream in alike]
-        cache = stacked([snapshot.cache for snapshot, _ in ready])
+        streams, cohort = [stream for _, alike in ready for stream in alike], Cohort(ready, steps)
         ready.clear()
-        self.plain.decode(streams, steps, **{self.cache_argument: cache})
+        with patched([*self.plain.evaluating, *self._faster_head]):
+            while cohort.members:
+                self.plain.tokens_computed += len(cohort.members)
+                cohort.advance(self._step, self.plain.device)
         return finished_of(streams)
+
+    @cached_property
+    def _faster_head(self) -> list[Patch]:
+        """For decoding alone. Elsewhere the head gets only the few rows that are scored."""
+        return kernels.faster_layers(self._head, None, self._pack)
+
+    def _step(self, ids: Tensor, cache: Any, positions: Tensor, mask: Tensor | None) -> Tensor:
+        return self._call_at(ids, cache, positions, mask).logits[:, -1]
 
     def _walk(self, sequences: Sequence[Ids], limits: Limits) -> Iterator[tuple[StateSnapshot, list[int]]]:
         """Each snapshot, with the sequences that go on from it. The first is the empty one."""
@@ -274,9 +239,8 @@ class SnapshotPath:
             snapshot, pass_tokens = StateSnapshot(), length
         if snapshot.length == length:
             return StateSnapshot(stacked([snapshot.cache] * len(prefixes)), length, len(prefixes))
-        head = self.plain.inner.get_output_embeddings()
-        forward = head.forward
-        patches = [*self.plain.evaluating, (head, "forward", lambda hidden: forward(hidden[:, -1:]))]
+        forward = self._head.forward
+        patches = [*self.plain.evaluating, (self._head, "forward", lambda hidden: forward(hidden[:, -1:]))]
         while (start := snapshot.length) < length:
             end = pass_end(start, length, 2 * pass_tokens)
             [ids] = Indices.of([prefix[start:end] for prefix in prefixes]).on(self.plain.device)
@@ -296,25 +260,31 @@ class SnapshotPath:
         cache, width = stacked([snapshot.cache] * (len(ids) // snapshot.rows)), ids.shape[1]
         if not self.goes_token_by_token:
             return self._call(ids, cache, snapshot.length)
-        head, columns = self.plain.inner.get_output_embeddings(), []
-        forward = head.forward
+        forward, columns = self._head.forward, []
 
         def head_after_last_token(hidden: Tensor) -> Tensor:
             columns.append(hidden)
             return forward(torch.cat(columns, dim=1)) if len(columns) == width else hidden[..., :0]
 
-        with patched([(head, "forward", head_after_last_token)]):
+        with patched([(self._head, "forward", head_after_last_token)]):
             for column in range(width):
                 output = self._call(ids[:, column : column + 1], cache, snapshot.length + column)
         return output
 
-    @without_cudnn_attention()
     def _call(self, ids: Tensor, cache: Any, position: int) -> Any:
+        """The model's output for rows of ids that all begin at `position`."""
+        positions = torch.arange(position, position + ids.shape[1], device=ids.device)
+        return self._call_at(ids, cache, positions.expand(len(ids), -1), None)
+
+    @kernels.without_cudnn_attention()
+    def _call_at(self, ids: Tensor, cache: Any, positions: Tensor, mask: Tensor | None) -> Any:
         arguments = {} if cache is None else {self.cache_argument: cache}
         if "position_ids" in self.parameters:
-            positions = torch.arange(position, position + ids.shape[1], device=ids.device)
-            arguments["position_ids"] = positions.expand(len(ids), -1)
-        return self.plain.model(input_ids=ids, use_cache=True, **arguments)
+            arguments["position_ids"] = positions
+        if mask is not None:
+            arguments["attention_mask"] = mask
+        with patched(self._faster_layers):
+            return self.plain.model(input_ids=ids, use_cache=True, **arguments)
 
 
 def _most_rows(row_bytes: int, limits: Limits) -> int:
