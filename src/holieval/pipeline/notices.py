@@ -82,7 +82,10 @@ def report_moved(jobs: Sequence[Job]) -> None:
         if cause:
             note = f"the new results replace earlier ones, because {cause}. The earlier ones are kept in {place}."
         else:
-            note = f"an unfinished run with other settings was moved to {place}. Repeat its command to finish it."
+            note = (
+                f"an unfinished run was moved to {place}. It resumes only with its own settings, data and model, and "
+                "a function counts as the same model only if it has a revision."
+            )
         log.warning("%s", about_runs([name for name, _ in alike], note))
 
 
