@@ -71,6 +71,12 @@ def test_lm_evals_spelling(serve, cli, tokenizer):
     assert he.load()[0].manifest["client"]["parallelism"] == 2 and server.bodies[-1]["echo"]
 
 
+def test_lm_evals_name_for_parallelism_works_with_our_own_flags(serve, cli):
+    endpoint = ["--base-url", serve().url, "--endpoint-type", "chat", "--model-args", "num_concurrent=2"]
+    assert cli("run", "--task", "everyday_quiz", "--model", "m", *endpoint, "--limit", 2)[0] == 0
+    assert he.load()[0].manifest["client"]["parallelism"] == 2
+
+
 def test_scores_are_those_of_the_continuations_tokens(serve, tokenizer, backend):
     [run] = he.run(SCORED, models="m", base_url=serve().url + "/completions", tokenizer=tokenizer, limit=5)
     for line in run.results():

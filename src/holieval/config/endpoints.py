@@ -47,11 +47,12 @@ def with_endpoint(
         usual_tokenizer = "huggingface" if backend == "local-completions" else None
         if options.pop("tokenizer_backend", usual_tokenizer) == "huggingface":
             options.setdefault("tokenizer", str(name))
-        options |= {new: options.pop(old) for old, new in _OTHER_NAMES.items() if old in options}
         for key in _NO_EFFECT:
             options.pop(key, None)
         options["endpoint_type"], chosen = SERVED_BACKENDS[backend], [(None, str(name))]
     options |= {name: value for name in ("base_url", "endpoint_type") if (value := vars(settings)[name])}
+    if backend or "base_url" in options:
+        options |= {new: options.pop(old) for old, new in _OTHER_NAMES.items() if old in options}
     are_hosted = bool(chosen) and all(isinstance(model, str) and find_provider(model) for _, model in chosen)
     if "endpoint_type" in options and "base_url" not in options and not are_hosted:
         raise InputError("an endpoint needs its address. Give --base-url, as in --base-url http://localhost:8000/v1")
