@@ -231,6 +231,20 @@ def test_rows_that_hold_their_own_answers():
     assert "contains_match" in he.rescore(a, "contains_match")[0].metrics
 
 
+def test_letters_for_another_order_are_not_scored_against_shuffled_choices():
+    asked = [f"Which tree stands in plot {n}?" for n in range(12)]
+    write("trees.jsonl", [{"question": question, "choices": ["oak", "elm"], "answer": "A"} for question in asked])
+    task = "custom:path=trees.jsonl"
+    letters = [{"question": question, "reply": "A"} for question in asked]
+    with pytest.raises(he.InputError, match="a letter cannot be scored"):
+        he.score(letters, task)
+    assert he.score(letters, f"{task},keep_order=true")[0].score == 1
+    assert he.score([row | {"reply": "Answer: oak"} for row in letters], task)[0].score == 1
+    prompts = [request["prompt"] for request in he.prompts(task)]
+    to_our_prompts = [{"prompt": prompt, "reply": "A" if "A. oak" in prompt else "B"} for prompt in prompts]
+    assert he.score(to_our_prompts, task)[0].score == 1
+
+
 def test_answers_as_a_spreadsheet_writes_them_are_numbers():
     rows = [{"question": f"What is {gold}?", "gold": gold, "reply": "It is 1250."} for gold in ("1.25E+03", "1,250")]
     assert he.score(rows)[0].score == 1

@@ -178,6 +178,6 @@ def _of_rows(name: str | None, rows: Any, reading: Mapping[str, Any]) -> str:
             if "=" not in str(error):  # it names no argument
                 raise
             raise DataError(f"{error} {_ARGUMENTS_IN_PYTHON}") from error
-        scenario.answer_kind = custom.answer_kind
+        scenario.answer_kind, scenario.reorders_choices = custom.answer_kind, custom.reorders_choices
     usual_name = f"rows-{digest(scenario.instances)[:6]}"
     return _register_scenario(name or usual_name, type(scenario), {"__init__": copying(scenario)})

@@ -95,6 +95,8 @@ class OwnData:
     """What the right answers are, if they are formulas or were taken from the ends of worked solutions."""
     replies: list[str] | None
     """If replies were asked for: that of each evaluated instance, in their order."""
+    is_reordered: bool = False
+    """Whether the order of the choices is not one that the source gives."""
 
 
 def read_own_data(
@@ -128,7 +130,7 @@ def read_own_data(
         evaluated = [instance for instance in instances if instance.split == TEST_SPLIT]
         examples = _TableInterpreter(options, reading.reader.data, False).examples(train, columns.kind, builder.labels)
         instances = evaluated + _unseen(examples, evaluated, train.source, reading.reader.data.notices)
-    return OwnData(instances, columns.kind, builder.final_answers, said)
+    return OwnData(instances, columns.kind, builder.final_answers, said, builder.is_reordered)
 
 
 class _TableInterpreter:

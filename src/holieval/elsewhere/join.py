@@ -1,5 +1,6 @@
 """Finds the question that each reply answers, and what each request is left with."""
 
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -79,6 +80,16 @@ class Questions:
 
 def _if_one_question(found: list[Asked]) -> list[Asked]:
     return found if len({question_key(each.state.instance) for each in found}) == 1 else []
+
+
+def depends_on_unknown_order(reply: ReplyRow, asked: Asked) -> bool:
+    """Whether a reply names no choice by its text, and nothing shows that the model saw the choices in our order."""
+    if RequestId.parse(reply.id) or not isinstance(reply.outcome, Reply):
+        return False
+    choices = [re.escape(plain(reference.output.text)) for reference in asked.state.instance.references]
+    if re.search(r"\W.{0,8}".join(choices), plain(reply.question)):  # a letter stands between two choices
+        return False
+    return not re.search(rf"(?<!\w)({'|'.join(choices)})(?!\w)", plain(reply.outcome.text), re.IGNORECASE)
 
 
 def sample_of(reply: ReplyRow) -> str | None:

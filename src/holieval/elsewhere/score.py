@@ -19,7 +19,7 @@ from holieval.core.settings import Settings
 from holieval.core.signals import sigterm_as_interrupt
 from holieval.core.typed import from_mapping
 from holieval.data.own_data import ReadingOptions
-from holieval.elsewhere.join import Questions, count_samples, result_of, sample_of
+from holieval.elsewhere.join import Questions, count_samples, depends_on_unknown_order, result_of, sample_of
 from holieval.elsewhere.own_answers import as_scenario, check_answers, with_own_questions
 from holieval.elsewhere.reply_file import ReplyFile, ReplyRow, read_replies, read_table
 from holieval.elsewhere.requests import (
@@ -191,6 +191,8 @@ def _run(
     ]
     if not any(result.success for result in results):
         raise found.why_nothing_fits(results)
+    if not scoring.in_order:
+        found.check_letters(plan)
     found.report_unknown()
     for each, result in zip(asked, results, strict=True):
         client.results.setdefault(each.spec.name, []).append(_as_sent(each, result, client) if has_our_ids else result)
@@ -260,6 +262,17 @@ class _Found:
                 "by their order. Give each row its id or its question."
             )
         self.rows.update(zip(self.asked, rows.values(), strict=True))
+
+    def check_letters(self, plan: Plan) -> None:
+        """Raises DataError if most replies to reordered choices give only a letter, which may mean another choice."""
+        reordered = {spec.name for spec in plan.specs if plan.loader.load(spec.scenario_spec).scenario.reorders_choices}
+        pairs = [(each, reply) for each in self.asked if each.spec.name in reordered for reply in self.rows[each]]
+        if sum(depends_on_unknown_order(reply, each) for each, reply in pairs) > len(pairs) / 2:
+            raise DataError(
+                f"{self.source}: most replies name no choice by its text, and the order in which the model saw the "
+                "choices is not known, so a letter cannot be scored. Have the model answer the requests of `holieval "
+                "prompts`, or, if it saw the choices in the data's own order, add keep_order=true to the task."
+            )
 
     def report_unknown(self) -> None:
         if self.unknown:

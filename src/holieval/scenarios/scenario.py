@@ -68,6 +68,8 @@ class Scenario(ABC):
     """For a scenario that needs more than `answer_kind` says, such as another split or a wording."""
     answer_kind: chat.Kind | None = None
     """The kind of answer that its test split has. Stating it gives the scenario the protocol `chat`."""
+    reorders_choices: bool = False
+    """Whether it chooses the order of the choices, so that a letter means nothing in a reply to another prompt."""
     under_chat: OptionalMethod = None
     """For a scenario whose arguments decide whether `chat` can be its default: the description to run, or None."""
     get_metadata: OptionalMethod = None

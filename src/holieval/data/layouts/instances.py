@@ -43,6 +43,8 @@ class InstanceBuilder:
     notes: list[str] = field(default_factory=list)
     """What was assumed, and so deserves a warning."""
     final_answers: short_answers.FinalAnswers | None = None
+    is_reordered: bool = False
+    """Whether the order of the choices is not one that the file gives."""
 
     def build(self) -> list[Instance]:
         """An instance for each row, with no split yet."""
@@ -210,12 +212,13 @@ class InstanceBuilder:
         should_shuffle = self.shuffle_seed is not None or bool(self.columns.wrong) or is_first or is_in_one_place
         if not should_shuffle or self.keep_order or self.with_replies:
             return rows
+        self.is_reordered = True
         seed = self.shuffle_seed or 0
         self.facts.append(f"choices shuffled with shuffle_seed={seed}")
         if is_in_one_place and self.shuffle_seed is None and not self.columns.wrong:
             self.notes.append(
-                "every right answer is in the same place, so the choices are shuffled. If that order is meant, or "
-                "replies were made for it, add keep_order=true"
+                "every right answer is in the same place, so the choices are shuffled. If that order is meant, add "
+                "keep_order=true"
             )
         return [choices.shuffled(each, asked.text, seed) for each, asked in zip(rows, inputs, strict=True)]
 

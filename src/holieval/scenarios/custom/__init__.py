@@ -74,9 +74,9 @@ class Custom(ReadingOptions, Scenario):
         return self.instances_in(self.path)
 
     def instances_in(self, source: Any) -> list[Instance]:
-        """The instances in a file, a data set or rows in memory. It also sets `answer_kind`."""
+        """The instances in a file, a data set or rows in memory. It also sets `answer_kind` and `reorders_choices`."""
         own = read_own_data(source, self, self.data)
-        instances = own.instances
+        instances, self.reorders_choices = own.instances, own.is_reordered
         self.answer_kind = self.kind if self.kind == "number" or self.kind == "math" else own.final_answers
         if self.kind == "number":
             _check_numbers(instances, self.path)
