@@ -84,16 +84,6 @@ def test_twelve_gains_and_two_losses(cli):
     assert cli("compare", "./new/", "old", "--flips", 0)[0] == 0
 
 
-def test_the_gate_fails_where_the_instances_are_too_few_to_rule_out_a_large_loss(cli):
-    run("exam_small", old=range(10), broken=range(5))
-    status, out, err = cli("compare", "old", "broken", "--fail-if-worse")
-    assert status == 1 and "open" in out and "B is 0.500 behind, and 10 instances cannot rule out" in err
-    assert cli("compare", "broken", "old", "--fail-if-worse")[0] == 0
-    run(suite="large", before=OLD, after=range(5, 122))
-    found = he.compare("before", "after")
-    assert found.rows[0].verdict == "open" and found.rows[0].difference < 0 and not found.objections
-
-
 def test_an_open_case_says_what_would_settle_it():
     run(old=OLD, new=range(4, 127), twin=OLD)
     found = he.compare("old", "new")

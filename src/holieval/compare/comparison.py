@@ -24,8 +24,6 @@ from holieval.stats.anytime import Outcome
 from holieval.stats.paired import LEVEL, holm, instances_to_settle
 
 _P = ParamSpec("_P")
-_LARGE_LOSS = 0.25
-"""The share of a score's range that the gate must be able to rule out, where B is behind."""
 
 
 def _of_two_sides(function: Callable[_P, Comparison]) -> Callable[_P, Comparison]:
@@ -277,7 +275,7 @@ def _placed(label: str, run: Run) -> str:
 
 
 def _rows(tested: Sequence[_Tested]) -> Iterator[Row]:
-    """The rows with their verdicts. They are corrected as one family, so any errs at most one time in twenty."""
+    """The rows with their verdicts. They are corrected as one family, so a gate errs at most one time in twenty."""
     p_values = {at: p for at, each in enumerate(tested) if (p := each.contrast.difference.p) is not None}
     adjusted = dict(zip(p_values, holm(list(p_values.values())), strict=True))
     n_open = sum(p >= LEVEL for p in adjusted.values())
@@ -305,18 +303,7 @@ def _rows(tested: Sequence[_Tested]) -> Iterator[Row]:
             n_to_settle=instances_to_settle(gap, each.n, LEVEL / n_open) if is_open else None,
             flips=each.flips,
             better=each.better,
-            may_be_much_worse=verdict == "open" and _allows_large_loss(each),
         )
-
-
-def _allows_large_loss(found: Contrast) -> bool:
-    """Whether B is behind, and the interval of the difference leaves room for a large loss."""
-    gap = found.difference
-    is_behind = gap.value != 0 and is_gain(gap.value, found.better) is False
-    if not is_behind or gap.low is None or gap.high is None:
-        return False
-    worst = gap.high if found.better == "lower" else -gap.low
-    return worst > _LARGE_LOSS * found.span
 
 
 def _verdict(found: Contrast, p: float | None) -> Verdict:

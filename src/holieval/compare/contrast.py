@@ -63,8 +63,6 @@ class Contrast:
     """The labels of the user's code that differs between A and B. Neither is then called better."""
     outcome: Outcome | None = None
     """The verdict of the always-valid test, where --until-decided stopped one of the runs."""
-    span: float = math.inf
-    """The width of the score's range."""
 
 
 def contrast(
@@ -107,9 +105,8 @@ def contrast(
             flips.append(Flip(key[1], is_gain(new - old, better), old, new, *texts, (_missed(before), _missed(after))))
     outcomes = [flip.is_win for flip in flips]
     wins, losses, n_left_out = outcomes.count(True), outcomes.count(False), len(of_a_alone) - len(keys)
-    n = len(keys)
     return Contrast(
-        name, better, score_a, score_b, difference, n, wins, losses, flips, n_left_out, names, code, outcome, span
+        name, better, score_a, score_b, difference, len(keys), wins, losses, flips, n_left_out, names, code, outcome
     )
 
 
@@ -208,5 +205,4 @@ def suite_contrast(parts: Sequence[Contrast], weights: Sequence[float]) -> Contr
     better = directions.pop() if len(directions) == 1 else None
     a, b = np.average([(part.a, part.b) for part in parts], axis=0, weights=weights).tolist()
     n, wins, losses = np.sum([(part.n, part.wins, part.losses) for part in parts], axis=0).tolist()
-    difference = combined([part.difference for part in parts], weights)
-    return Contrast(name, better, a, b, difference, n, wins, losses, span=max(part.span for part in parts))
+    return Contrast(name, better, a, b, combined([part.difference for part in parts], weights), n, wins, losses)

@@ -26,14 +26,13 @@ again.
 `--fail-if-worse` exits with 1 in each of these cases:
 
 - A row is `worse` or `untested`, or its score changed and has no direction.
-- A row is `open`, B is behind, and the interval leaves room for a loss of more than a quarter of the score's range. So
-  few instances cannot tell a broken model from chance.
 - A run of A has no comparable partner, or its partner is not complete.
 - B lacks instances that A answered, as after a smaller `--limit` or an earlier stop by `--target-error`, or lacks their
   scores. A run that `--until-decided` stopped passes or fails on its verdict, if that is settled.
 - B's primary score is not A's, and `--metric` names none that both have.
 
-Any other `open` row passes. A run that only measures time has no row, and passes too.
+An `open` row passes, so a gate on few instances catches only large losses. A run that only measures time has no row,
+and passes too.
 """
 
 import html
@@ -90,8 +89,6 @@ class Row:
     flips: list[Flip] = field(repr=False)
     better: Better | None = "higher"
     """The direction of the score. Without one, a clear difference has the verdict `differs`, and nothing is a win."""
-    may_be_much_worse: bool = False
-    """Whether the row is `open` with B behind, and a loss of a quarter of the score's range is not ruled out."""
 
     @property
     def has_direction(self) -> bool:
@@ -102,9 +99,6 @@ class Row:
         """Why this row fails `--fail-if-worse`."""
         if self.verdict == "worse":
             return "B is worse"
-        if self.may_be_much_worse:
-            behind = number(abs(self.difference))
-            return f"B is {behind} behind, and {self.n} instances cannot rule out a large loss. Run both on more"
         if self.verdict == "untested":
             return "there is no test of the difference"
         if self.verdict != "same" and not self.has_direction:
