@@ -53,17 +53,6 @@ def test_a_smaller_run_is_returned_and_found_and_counts_nowhere_else(cli, caplog
     assert run(again := model("red", "second"), limit=3).manifest == quick.manifest and not again.requests
 
 
-@pytest.mark.parametrize(("rows", "limit", "replaces"), [(11, None, True), (11, 8, False), (3, None, False)])
-def test_a_whole_run_takes_the_place_after_a_few_rows_are_deleted(rows, limit, replaces):
-    run(model())
-    Path("quiz.csv").write_text("question,answer\n" + "".join(f"Colour of leaf {n}?,red\n" for n in range(rows)))
-    run(model(), limit=limit)
-    if replaces:
-        assert saved() == [("complete", 11, 0)] and saved("benchmark_output/replaced") == [("complete", 12, 1)]
-    else:
-        assert saved() == [("complete", 12, 1)]
-
-
 def test_a_run_as_large_takes_the_place_and_the_old_one_is_kept():
     run(model())
     assert run(model("red", "second")).path.parent == Path("benchmark_output/runs/default")

@@ -4,7 +4,6 @@ A limit, the weights and a file's content are not part of a run's name, so sever
 
 - A complete run keeps the folder until a complete run of at least as many instances is ready. The old one then moves to
   `<output path>/replaced/`. A kill during the swap leaves one of the two, whole.
-- If the data has changed, as when broken rows are deleted, a run on all of it needs only half as many instances.
 - Until then the newer run is in `<output path>/attempts/`, and a line says so. That is where a quick `--limit 3`, a
   mistyped URL and an interrupted repeat end. `he.run` returns it, repeating its command resumes it, and
   `he.load("benchmark_output/attempts")` reads it. To rank it, give it a `--suite` of its own.
@@ -66,11 +65,6 @@ class Occupant:
     @property
     def is_complete(self) -> bool:
         return self.manifest.get("status") == "complete"
-
-    @property
-    def is_whole_run(self) -> bool:
-        """Whether it is complete, and no limit or early stop left out any of its data."""
-        return self.is_complete and self.size == self.manifest.get("n_whole")
 
     @property
     def ran_until_decided(self) -> bool:
@@ -218,9 +212,6 @@ class Placement:
             return False
         if newer.is_complete and not newer.ran_until_decided and not holder.differences(newer.manifest["identity"]):
             return True
-        if newer.is_whole_run and holder.manifest and "data set" in holder.differences(newer.manifest["identity"]):
-            # Rows were taken out, so the holder's score is stale. A file cut to a few rows is only a trial.
-            return newer.size * 2 >= holder.size
         return newer.size >= holder.size and (newer.is_complete or newer.size > 0)
 
     def settle(self) -> None:
