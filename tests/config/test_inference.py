@@ -14,9 +14,8 @@ from holieval.pipeline.expand import plan_of
 from holieval.scenarios.custom import Custom
 from holieval.testing import MockClient
 
-# The no-break space gives a warning, which must be heard again when the file is not parsed.
-QUIZ = "question,A,B,answer\n" + "".join(f"What follows\xa0{n}?,{n + 1},{n + 2},A\n" for n in range(30))
-ENTRY = "custom:path=quiz.csv,keep_order=true"
+QUIZ = "question,A,B,answer\n" + "".join(f"What follows {n}?,{n + 1},{n + 2},A\n" for n in range(30))
+ENTRY = "custom:path=quiz.csv"
 TURNS = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Name a star."}]
 FILES = {
     "choices.csv": QUIZ,

@@ -305,17 +305,20 @@ def test_choices_are_shuffled_if_each_answer_repeats_the_first():
     assert {references.index("*oak") for _, references in starred(rows)} == {0, 1, 2}
 
 
-@pytest.mark.parametrize(("answer", "right"), [("A", "*oak"), ("C", "*ash"), (0, "*oak")])
-def test_answers_that_are_all_in_one_place_are_shuffled_unless_the_order_is_meant(answer, right, caplog):
-    rows = [{"question": f"{n}?", "choices": ["oak", "elm", "ash"], "answer": answer} for n in range(30)]
-    assert {references.index(right) for _, references in starred(rows)} == {0, 1, 2}
-    assert "add keep_order=true" in caplog.text
-    assert len({references.index(right) for _, references in starred(rows, keep_order=True)}) == 1
+def test_answers_that_are_all_in_one_place_are_pointed_out(caplog):
+    rows = [{"question": f"{n}?", "A": "x", "B": "y", "answer": "A"} for n in range(10)]
+    assert {references.index("*x") for _, references in starred(rows)} == {0}
+    assert "shuffle_seed=0" in caplog.text
+
+
+def test_keep_order_prevents_a_shuffle():
+    rows = [{"question": f"{n}?", "choices": ["oak", "elm", "ash"], "answer": "oak"} for n in range(30)]
+    assert {references.index("*oak") for _, references in starred(rows, keep_order=True)} == {0}
 
 
 def test_a_shuffle_keeps_the_meaning_of_choices_that_point_at_others():
     def orders(last):
-        rows = [{"question": f"{n}?", "choices": ["oak", "elm", last], "answer": "A"} for n in range(30)]
+        rows = [{"question": f"{n}?", "choices": ["oak", "elm", last], "answer": "oak"} for n in range(30)]
         return {tuple(references) for _, references in starred(rows)}
 
     assert orders("None of the above") == {("*oak", "elm", "None of the above"), ("elm", "*oak", "None of the above")}

@@ -233,7 +233,7 @@ def test_rows_that_hold_their_own_answers():
 
 def test_letters_for_another_order_are_not_scored_against_shuffled_choices():
     asked = [f"Which tree stands in plot {n}?" for n in range(12)]
-    write("trees.jsonl", [{"question": question, "choices": ["oak", "elm"], "answer": "A"} for question in asked])
+    write("trees.jsonl", [{"question": question, "choices": ["oak", "elm"], "answer": "oak"} for question in asked])
     task = "custom:path=trees.jsonl"
     letters = [{"question": question, "reply": "A"} for question in asked]
     with pytest.raises(he.InputError, match="a letter cannot be scored"):

@@ -65,7 +65,7 @@ class ReadingOptions:
     shuffle_seed: int | None = None
     """The seed of that shuffle. Giving it shuffles any choices."""
     keep_order: bool | None = None
-    """Whether the choices stay in the file's order though the right one is always in the same place."""
+    """Whether choices that would be shuffled stay in the file's order."""
 
     def __post_init__(self) -> None:
         given = {name for name, value in vars(self).items() if value}

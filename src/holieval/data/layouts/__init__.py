@@ -4,7 +4,7 @@ These are read with no arguments.
 
 - A right answer and wrong ones, in columns or a list (GPQA, SciQ, TruthfulQA, Gimkit): choices, shuffled.
 - Choices and a letter, text or number (ARC, AGIEval, HellaSwag, MedQA, MedMCQA, C-Eval, Inspect, Kahoot, Quizizz):
-  choices, in the file's order; shuffled if there are ten or more rows and the right one is always in the same place.
+  choices, in the file's order; shuffled if ten or more answers all repeat the first choice's text.
 - Choices that are marked right or wrong (BIG-bench's `target_scores`, TruthfulQA's `mc1_targets`, `{"text": ...,
   "correct": true}`): choices; shuffled if the first is always right.
 - No header: a question, its choices and a letter (MMLU's CSV): choices.

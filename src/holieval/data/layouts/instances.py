@@ -202,25 +202,22 @@ class InstanceBuilder:
             rows = [replace(each, right=right) for each, right in zip(rows, self._right_positions(rows), strict=True)]
         if several := sum(len(each.right or ()) > 1 for each in rows):
             self.facts.append(f"in {several:,} of them several choices are right, and any one counts")
-        always_right = frozenset.intersection(*(each.right or frozenset() for each in rows))
-        is_first = is_marked and len(rows) > 1 and 0 in always_right
-        is_in_one_place = len(rows) >= _ENOUGH_ROWS and bool(always_right)
-        if self.columns.kind == "classification":  # its choices are the same in every row, so the label is too
-            if is_in_one_place:
-                self.notes.append("every row has the same label, so a model that always gives it scores 1")
-            is_in_one_place = False
-        should_shuffle = self.shuffle_seed is not None or bool(self.columns.wrong) or is_first or is_in_one_place
-        if not should_shuffle or self.keep_order or self.with_replies:
-            return rows
-        self.is_reordered = True
-        seed = self.shuffle_seed or 0
-        self.facts.append(f"choices shuffled with shuffle_seed={seed}")
-        if is_in_one_place and self.shuffle_seed is None and not self.columns.wrong:
-            self.notes.append(
-                "every right answer is in the same place, so the choices are shuffled. If that order is meant, add "
-                "keep_order=true"
-            )
-        return [choices.shuffled(each, asked.text, seed) for each, asked in zip(rows, inputs, strict=True)]
+        is_fixed = len(rows) > 1 and all(0 in (each.right or ()) for each in rows)
+        # Letters and positions show that the order is meant, as in a test of position bias. A text does not.
+        is_unordered = is_fixed and (is_marked or self._answers_repeat_first_choices(rows))
+        should_shuffle = self.shuffle_seed is not None or bool(self.columns.wrong) or is_unordered
+        if should_shuffle and not self.with_replies and not self.keep_order:
+            seed, self.is_reordered = self.shuffle_seed or 0, True
+            self.facts.append(f"choices shuffled with shuffle_seed={seed}")
+            return [choices.shuffled(each, asked.text, seed) for each, asked in zip(rows, inputs, strict=True)]
+        if len(rows) >= _ENOUGH_ROWS and len({each.right for each in rows}) == 1 and not self.keep_order:
+            self.notes.append("every right answer is in the same place. Add shuffle_seed=0 to shuffle the choices")
+        return rows
+
+    def _answers_repeat_first_choices(self, rows: list[Choices]) -> bool:
+        if self.columns.kind == "classification" or len(rows) < _ENOUGH_ROWS:
+            return False
+        return all(each.texts[0] in answers for each, answers in zip(rows, self._answers(), strict=True))
 
     def _right_and_wrong(self) -> list[Choices]:
         columns = [self._wrong_answers(name) for name in self.columns.wrong]
