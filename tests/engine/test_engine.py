@@ -182,3 +182,10 @@ def test_attention_products_beyond_float16_keep_the_fast_path():
     engine = Engine(model)
     outputs = collect(engine.generate([GenerationJob([*STEM, last], 3) for last in range(2, 7)]))
     assert engine.path == "trie" and np.isfinite([output.logprobs for output in outputs]).all()
+
+
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="this build of torch has no oneDNN")
+@pytest.mark.parametrize(("of_a_pass", "of_a_step", "wins"), [(1.3, 0.7, True), (1.1, 1.1, True), (1.6, 1.2, False)])
+def test_a_slow_moment_does_not_take_decoding_off_onednn(of_a_pass, of_a_step, wins, monkeypatch):
+    monkeypatch.setattr(kernels, "_time_ratio", lambda layer, other, x: of_a_pass if len(x) > 16 else of_a_step)
+    assert kernels.onednn_wins.__wrapped__() == wins

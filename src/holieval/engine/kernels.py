@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, partial
+from statistics import geometric_mean
 
 import psutil
 import torch
@@ -85,28 +86,32 @@ def _tanh_gelu(x: Tensor) -> Tensor:
     return x.square().mul_(0.044715 * scale).add_(scale).mul_(x).sigmoid_().mul_(x)
 
 
-def _seconds(layer: Linear, x: Tensor) -> float:
-    times = []
-    for _ in range(4):
-        start = time.perf_counter()
-        layer(x)
-        times.append(time.perf_counter() - start)
-    return min(times)
+def _time_ratio(layer: Linear, other: Linear, x: Tensor) -> float:
+    """The best time of one layer over that of the other. They take turns, so that a busy moment slows both."""
+    times: tuple[list[float], list[float]] = [], []
+    for _ in range(5):
+        for each, own in zip((layer, other), times, strict=True):
+            start = time.perf_counter()
+            each(x)
+            own.append(time.perf_counter() - start)
+    return min(times[0]) / min(times[1])
 
 
 @cache
 def onednn_wins() -> bool:
     """Whether to use oneDNN. PyTorch uses MKL, which is up to three times slower on AMD processors.
 
-    The oneDNN operators are private, so they are tried before they are trusted. They are kept unless clearly slower,
-    because they also win on the few rows of a decoding step, and so that noise does not decide.
+    The oneDNN operators are private, so they are tried before they are trusted. They are timed on the rows of a pass
+    and on the few of a decoding step, and are kept unless clearly slower, so that noise does not decide.
     """
     generator = torch.Generator().manual_seed(0)
     weight, x = (torch.randn(rows, 768, generator=generator, dtype=torch.float32, device="cpu") for rows in (768, 256))
     plain = partial(functional.linear, weight=weight)
     try:
         fast = _onednn(weight, None)
-        return bool(torch.allclose(fast(x), plain(x), atol=1e-3)) and _seconds(fast, x) < 1.25 * _seconds(plain, x)
+        if not torch.allclose(fast(x), plain(x), atol=1e-3):
+            return False
+        return geometric_mean(_time_ratio(fast, plain, rows) for rows in (x, x[:16])) < 1.25
     except (AttributeError, RuntimeError, NotImplementedError):
         return False
 
