@@ -25,6 +25,7 @@ or of examples.
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -185,6 +186,7 @@ def _interval(value: float, stderr: float, freedom: float, step: float) -> tuple
     return (max(value - half, -1.0), min(value + half, 1.0)) if step else (value - half, value + half)
 
 
+@lru_cache(maxsize=4096)  # the pairs of a leaderboard often have the same counts
 def _tango(wins: int, losses: int, n: int) -> float:
     """The upper end of Tango's score interval for a difference of paired shares."""
     low, high = (wins - losses) / n, 1.0
