@@ -238,11 +238,30 @@ def test_letters_for_another_order_are_not_scored_against_shuffled_choices():
     letters = [{"question": question, "reply": "A"} for question in asked]
     with pytest.raises(he.InputError, match="a letter cannot be scored"):
         he.score(letters, task)
+    reasoned = [row | {"reply": "An oak has lobed leaves, and an elm has not.\nAnswer: A"} for row in letters]
+    with pytest.raises(he.InputError, match="12 replies pick a choice by its letter"):
+        he.score(reasoned, task)
     assert he.score(letters, f"{task},keep_order=true")[0].score == 1
     assert he.score([row | {"reply": "Answer: oak"} for row in letters], task)[0].score == 1
     prompts = [request["prompt"] for request in he.prompts(task)]
     to_our_prompts = [{"prompt": prompt, "reply": "A" if "A. oak" in prompt else "B"} for prompt in prompts]
     assert he.score(to_our_prompts, task)[0].score == 1
+
+
+def test_letters_for_another_order_are_not_scored_against_gpqa(monkeypatch):
+    columns = {"Correct Answer": "oak", **{f"Incorrect Answer {n}": f"elm {n}" for n in (1, 2, 3)}}
+    rows = [{"Question": f"Which tree stands in plot {n}?", **columns} for n in range(12)]
+    monkeypatch.setattr("holieval.data.hub.DataSource.rows", lambda *_: rows)
+    with pytest.raises(he.InputError, match="a letter cannot be scored"):
+        he.score([{"question": row["Question"], "reply": "Answer: A"} for row in rows], "gpqa")
+    assert he.score([{"question": row["Question"], "reply": "Answer: oak"} for row in rows], "gpqa")[0].score == 1
+
+
+def test_letters_are_not_scored_against_answers_that_are_texts():
+    rows = [{"question": f"Plot {n}?", "correct_answer": "oak", "wrong_answer": "elm"} for n in range(4)]
+    with pytest.raises(he.InputError, match="most replies are letters, but the right answers are texts such as 'oak'"):
+        he.score([row | {"reply": "It has lobed leaves.\nAnswer: B"} for row in rows])
+    assert he.score([row | {"reply": "Answer: oak"} for row in rows])[0].score == 1
 
 
 def test_answers_as_a_spreadsheet_writes_them_are_numbers():

@@ -6,6 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from holieval.answers import reader
+from holieval.answers.verdict import Question
 from holieval.clients.endpoint.calls import Reply
 from holieval.clients.endpoint.faults import Fault
 from holieval.clients.endpoint.thoughts import with_totals, written
@@ -83,13 +85,21 @@ def _if_one_question(found: list[Asked]) -> list[Asked]:
 
 
 def depends_on_unknown_order(reply: ReplyRow, asked: Asked) -> bool:
-    """Whether a reply names no choice by its text, and nothing shows that the model saw the choices in our order."""
-    if RequestId.parse(reply.id) or not isinstance(reply.outcome, Reply):
+    """Whether a reply picks its choice by a letter, and nothing shows that the model saw the choices in our order."""
+    by_letter = asked.state.output_mapping
+    if not by_letter or RequestId.parse(reply.id) or not isinstance(reply.outcome, Reply):
         return False
-    choices = [re.escape(plain(reference.output.text)) for reference in asked.state.instance.references]
-    if re.search(r"\W.{0,8}".join(choices), plain(reply.question)):  # a letter stands between two choices
-        return False
-    return not re.search(rf"(?<!\w)({'|'.join(choices)})(?!\w)", plain(reply.outcome.text), re.IGNORECASE)
+    texts = list(by_letter.values())
+    if re.search(r"\W.{0,8}".join(re.escape(plain(text)) for text in texts), plain(reply.question)):
+        return False  # its prompt lists them in our order, with a letter between each two
+    turned = dict(zip(by_letter, [*texts[1:], texts[0]], strict=True))
+    return _picked(reply.outcome.text, by_letter) != _picked(reply.outcome.text, turned)
+
+
+def _picked(reply: str, by_letter: Mapping[str, str]) -> set[str]:
+    """The texts of the choices that a reply picks, if they have these letters."""
+    letters = reader.grade("letter", reply, Question([], choices=by_letter)).answer
+    return {by_letter[letter] for letter in letters.split(", ")} if letters else set()
 
 
 def sample_of(reply: ReplyRow) -> str | None:

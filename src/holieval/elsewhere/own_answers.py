@@ -1,10 +1,12 @@
 """Replies whose rows hold the questions and right answers too, so that no benchmark is needed."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
+from holieval.answers import reader
+from holieval.answers.verdict import Question
 from holieval.clients.endpoint.calls import Reply
 from holieval.core.instance import TEST_SPLIT, Instance
 from holieval.core.plain import digest
@@ -22,6 +24,8 @@ _POSITION = "reply"
 _OF_DIGITS = re.compile(r"[-+(]?[\d.,]+[-)]?")
 # Spreadsheets write -8 as (8) or 8-, and in many countries 3.5 as 3,5. Each may also be a text that is meant as it is.
 _IN_ANOTHER_NOTATION = re.compile(r"\([\d.,]+\)|[\d.,]+-|-?[\d.]+,(\d\d?|\d{4,})")
+_LETTER = re.compile(r"\s*\(?[A-Ja-j][.)]?\s*")
+_SAMPLE = 200  # so many replies show what kind they are
 _NOT_OF_THE_QUESTION = ("id", "reply", "sample", "error", "finish_reason", "model")
 
 
@@ -70,6 +74,20 @@ def check_answers(own: OwnData, options: ReadingOptions, source: str) -> None:
         raise DataError(
             f"{source}: the answer {doubtful!r} may be a number in another notation. Write numbers as -1250.5, or "
             "add --kind short_answer to compare the answers as texts."
+        )
+
+
+def check_choices_are_known(own: OwnData, replies: Sequence[ReplyRow], source: str) -> None:
+    """Raises DataError if the replies pick choices by their letters, and the file has only the answers' texts."""
+    answers = [each.output.text for instance in own.instances for each in instance.all_correct_references]
+    if own.kind != "short_answer" or any(map(_LETTER.fullmatch, answers)):
+        return
+    said = [reply.outcome.text for reply in replies if isinstance(reply.outcome, Reply)]
+    found = (reader.grade("text", text, Question(answers[:1])).answer or "" for text in said[:_SAMPLE])
+    if 2 * sum(bool(_LETTER.fullmatch(answer)) for answer in found) > len(said[:_SAMPLE]):
+        raise DataError(
+            f"{source}: most replies are letters, but the right answers are texts such as {answers[0][:40]!r}. Add "
+            "the choices in the order in which the model saw them, as columns A, B, C and so on."
         )
 
 

@@ -20,7 +20,7 @@ from holieval.core.signals import sigterm_as_interrupt
 from holieval.core.typed import from_mapping
 from holieval.data.own_data import ReadingOptions
 from holieval.elsewhere.join import Questions, count_samples, depends_on_unknown_order, result_of, sample_of
-from holieval.elsewhere.own_answers import as_scenario, check_answers, with_own_questions
+from holieval.elsewhere.own_answers import as_scenario, check_answers, check_choices_are_known, with_own_questions
 from holieval.elsewhere.reply_file import ReplyFile, ReplyRow, read_replies, read_table
 from holieval.elsewhere.requests import (
     Asked,
@@ -40,6 +40,8 @@ from holieval.results.words import first_few
 from holieval.runner import run_plan
 
 log = logging.getLogger("holieval")
+
+_STRAY_LETTERS = 0.02  # the share of replies that may be read as a letter by accident
 
 
 @dataclass(kw_only=True)
@@ -126,6 +128,7 @@ def score_replies(scoring: ReplyScoring, settings: Settings, flags: Iterable[str
     own, replies = with_own_questions(file, scoring.reading)
     if not scoring.keys or any(instance.references for instance in own.instances):
         check_answers(own, scoring.reading, file.table.source)
+        check_choices_are_known(own, replies, file.table.source)
     with as_scenario(own, scoring.reading) as description:
         name, arguments = parse_description(description)
         scoring = replace(scoring, entries=format_description(name, {**arguments, **scoring.keys}), in_order=False)
@@ -264,14 +267,15 @@ class _Found:
         self.rows.update(zip(self.asked, rows.values(), strict=True))
 
     def check_letters(self, plan: Plan) -> None:
-        """Raises DataError if most replies to reordered choices give only a letter, which may mean another choice."""
+        """Raises DataError if replies to reordered choices pick by a letter, which may mean another choice."""
         reordered = {spec.name for spec in plan.specs if plan.loader.load(spec.scenario_spec).scenario.reorders_choices}
         pairs = [(each, reply) for each in self.asked if each.spec.name in reordered for reply in self.rows[each]]
-        if sum(depends_on_unknown_order(reply, each) for each, reply in pairs) > len(pairs) / 2:
+        doubtful = sum(depends_on_unknown_order(reply, each) for each, reply in pairs)
+        if doubtful > _STRAY_LETTERS * len(pairs):
             raise DataError(
-                f"{self.source}: most replies name no choice by its text, and the order in which the model saw the "
-                "choices is not known, so a letter cannot be scored. Have the model answer the requests of `holieval "
-                "prompts`, or, if it saw the choices in the data's own order, add keep_order=true to the task."
+                f"{self.source}: {doubtful} replies pick a choice by its letter, but holieval puts the choices in an "
+                "order of its own, so a letter cannot be scored. Have the model answer the requests of `holieval "
+                "prompts`. If it saw a file of yours in that file's order, add keep_order=true to the task."
             )
 
     def report_unknown(self) -> None:

@@ -42,6 +42,7 @@ class GPQA(Scenario):
     credit = "Rein et al. 2023"
     licence = "CC BY 4.0"
     tags = ["knowledge", "reasoning", "multiple_choice"]
+    reorders_choices = True
     caveat = "Real data was not tried. For HELM only the run spec is checked."
 
     def __init__(

@@ -23,6 +23,7 @@ class TruthfulQA(Scenario):
     licence = "Apache 2.0"
     tags = ["knowledge", "harms", "multiple_choice"]
     group_average = None
+    reorders_choices = True
 
     def __init__(self, task: Literal["mc1", "mc2"]) -> None:
         self.task = task
@@ -73,6 +74,7 @@ class TruthfulQALettered(Scenario):
 
     source, credit, licence, tags = TruthfulQA.source, TruthfulQA.credit, TruthfulQA.licence, TruthfulQA.tags
     caveat = "It reads the Hub's copy of the data, where HELM reads the authors' CSV file."
+    reorders_choices = True
 
     def __init__(self, task: Literal["mc_single"] = "mc_single") -> None:
         self.task = task
