@@ -13,7 +13,8 @@ A model from a folder is copied out of its files as it loads, so a newer checkpo
 run in progress. Files that change between the fingerprint and the end of loading stop the run.
 
 The cache is in `--cache-dir`, `HOLIEVAL_CACHE_DIR` or your cache folder. `--disable-cache` turns off the cache of
-results; file hashes and prepared tokenizers are still kept there, under `memo/`, and can be deleted at any time.
+results; file hashes and prepared tokenizers are still kept there, under `memo/`, and can be deleted at any time. So can
+what is kept there about your own data files while the cache is on: their recipes, and what their reading reported.
 
 Several processes may share one cache. A damaged one is renamed to `*.damaged-*` and begun again. If it cannot be
 written, the run goes on without it; if the run folder cannot, the run stops with a message and can be resumed.
