@@ -5,6 +5,7 @@ import importlib.util
 import logging
 import os
 import pkgutil
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -18,6 +19,7 @@ from holieval.errors import InputError, describe, unknown
 T = TypeVar("T")
 log = logging.getLogger("holieval")
 
+_OUR_SCRIPT = re.compile(r"holieval(-\w+)?")
 _PORTING = 'A port imports from holieval.helm: see "Porting from HELM" in docs/guides/extending.md.'
 
 
@@ -122,10 +124,11 @@ def has_loaded_user_code() -> bool:
     """Whether this process may have run a user's code: a file of theirs, a plug-in, or a task of lm-eval's."""
     from importlib.metadata import entry_points
 
-    # `__main__` and its aliases are the command's own script.
-    packages = [module for name, module in list(sys.modules.items()) if "." not in name and not name.startswith("__")]
+    packages = [module for name, module in list(sys.modules.items()) if "." not in name]
     files = [vars(package).get("__file__") for package in packages if isinstance(package, ModuleType)]
-    has_own_file = any(file and not is_library_file(file) for file in files)
+    has_own_file = any(
+        file and not is_library_file(file) and not _OUR_SCRIPT.fullmatch(Path(file).name) for file in files
+    )
     return has_own_file or "lm_eval" in sys.modules or bool(entry_points(group="holieval"))
 
 

@@ -34,3 +34,10 @@ def test_triton_reports_no_leaks_and_an_error_is_still_shown():
     assert (done.returncode, done.stdout.split()[-1]) == (2, "skipped")
     [line] = done.stderr.splitlines()
     assert "unknown command 'nonsense'" in line
+
+
+@pytest.mark.parametrize(("name", "ending"), [("holieval-run", "skipped"), ("wrapper.py", "cleaned")])
+def test_a_script_that_calls_the_command_is_a_users_code_unless_it_is_ours(name, ending):
+    Path(name).write_text(PROGRAM)
+    done = subprocess.run([sys.executable, name, "--version"], capture_output=True, text=True, check=True)
+    assert done.stdout.split()[-1] == ending
