@@ -9,7 +9,6 @@ import transformers
 from tiny_models import SIZES, build_model, forward_logprobs, token_logprobs
 
 from holieval.engine.engine import Engine
-from holieval.engine.kernels import onednn_wins
 from holieval.engine.states import keep_rows
 from holieval.engine.transfers import Indices
 from holieval.engine.work import GenerationJob, Limits, collect
@@ -184,12 +183,34 @@ def test_a_cache_whose_rows_cannot_be_dropped_is_found_by_the_check(monkeypatch,
     assert "generates text with its own, slower code" in caplog.text
 
 
-def test_a_hybrid_with_packed_weights_gives_the_same_results_and_is_left_as_it_was(monkeypatch):
-    monkeypatch.setattr("holieval.engine.kernels.can_pack", lambda weight: onednn_wins())
+def test_a_hybrid_with_packed_weights_gives_the_same_results_and_is_left_as_it_was(packing):
     model, jobs = build_model("qwen3_5_hybrid"), [GenerationJob(ids(n, n), 3) for n in (4, 6)]
     engine = Engine(model, limits=LIMITS)
     assert_generates_rightly(model, jobs, collect(engine.generate(jobs)))
     assert engine.fast.shares_in_generation and not any("forward" in vars(module) for module in model.modules())
+
+
+@pytest.fixture
+def packing(monkeypatch):
+    """Every linear layer is packed, where torch has oneDNN."""
+    monkeypatch.setattr("holieval.engine.kernels._FEWEST_PACKED", 1)
+    monkeypatch.setattr("holieval.engine.kernels.onednn_wins", torch.backends.mkldnn.is_available)
+
+
+@pytest.mark.parametrize(("family", "stays_packed"), [("qwen3_5_hybrid", True), ("mamba", False)])
+def test_a_recurrent_model_of_our_own_is_packed_in_place_unless_it_reads_its_weights(family, stays_packed, packing):
+    engine = Engine(build_model(family), limits=LIMITS, reload=lambda: build_model(family))
+    jobs = [GenerationJob(ids(n, n), 3) for n in (4, 6)]
+    assert_generates_rightly(build_model(family), jobs, collect(engine.generate(jobs)))
+    gave_up_weights = any(weight.isnan().any() for weight in engine.plain.model.parameters())
+    assert engine.path == "snapshots" and gave_up_weights == (stays_packed and torch.backends.mkldnn.is_available())
+
+
+@pytest.mark.parametrize("family", ["lfm2_hybrid", "llama"])
+def test_nothing_is_packed_under_autocast(family, packing, caplog):
+    with torch.autocast("cpu", torch.bfloat16):
+        Engine(build_model(family), limits=LIMITS)
+    assert "primitive" not in caplog.text
 
 
 @pytest.mark.parametrize(("family", "forgets"), [("mamba", True), ("qwen3_5_hybrid", False)])

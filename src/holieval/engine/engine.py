@@ -89,6 +89,8 @@ class Engine:
             self.fast = None
             if reload and self._is_packed:
                 self.checks.plain = Plain(reload())
+                if is_recurrent(self.plain.inner):  # Mamba reads some weights itself, and packing spoils those
+                    fault = _fault_or_no_memory(partial(self._start_fast_path, self.plain.model, False, False))
         if not self.network and (refusal := fault_of(self.checks.causality)):
             raise ModelError(f"{self._name} cannot be evaluated as a model that writes text: {refusal}.")
         if fault:
@@ -149,14 +151,16 @@ class Engine:
         self._checked.add(("scoring", SHORT))
 
     def _start_fast_path(self, model: Any, pack: bool, in_place: bool) -> None:
-        if is_recurrent(self.plain.inner):
+        has_state = is_recurrent(self.plain.inner)
+        if not has_state:
+            check_supported(model)
+        self.checks.take_reference()
+        if in_place:
+            self._is_packed = True  # also if it stops halfway
+            self._is_packed = pack_in_place(model, self.plain.inner.get_output_embeddings())
+        if has_state:
             self.fast = SnapshotPath(self.plain, self.padded, pack)
         else:
-            check_supported(model)
-            self.checks.take_reference()
-            if in_place:
-                self._is_packed = True  # also if it stops halfway
-                self._is_packed = pack_in_place(model, self.plain.inner.get_output_embeddings())
             network = Network(model, pack)
             self._check_rows(network, self.limits.pass_tokens)
             self.fast = TriePath(network, self.thresholds.long_rope)

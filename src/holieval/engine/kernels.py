@@ -22,6 +22,7 @@ from holieval.engine.patches import Patch, devices_of, is_untouched
 Linear = Callable[[Tensor], Tensor]
 
 _TANH_GELUS = {"NewGELUActivation", "AccurateGELUActivation"}  # written out in eight tensor operations
+_FEWEST_PACKED = 2**16  # the numbers in a weight that repays packing
 _PIECE = 2**17  # numbers widened at once where the device cannot multiply halves into float32
 
 
@@ -132,7 +133,8 @@ def linear_weight(module: torch.nn.Module) -> Tensor | None:
 
 
 def can_pack(weight: Tensor) -> bool:
-    return weight.device.type == "cpu" and weight.dtype == torch.float32 and weight.numel() >= 2**16 and onednn_wins()
+    is_in_float32 = weight.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+    return weight.device.type == "cpu" and is_in_float32 and weight.numel() >= _FEWEST_PACKED and onednn_wins()
 
 
 def linear(weight: Tensor, bias: Tensor | None, pack: bool) -> Linear:
