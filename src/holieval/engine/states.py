@@ -41,6 +41,11 @@ def _parts(value: Any) -> dict[Any, Any]:
     return vars(value) if isinstance(value, Cache) or is_layer else {}
 
 
+def _set_part(whole: Any, key: Any, part: Any) -> None:
+    """Replaces one of the `_parts` of a cache, a layer or a container."""
+    (whole if isinstance(whole, dict | list) else vars(whole))[key] = part
+
+
 def tensors_in(value: Any, name: str = "") -> Iterator[tuple[str, Tensor]]:
     """The tensors in a cache, each with the name of the attribute that holds it."""
     if isinstance(value, Tensor):
@@ -61,17 +66,15 @@ def stacked(caches: Sequence[Any], name: object = None) -> Any:
     if not isinstance(first, dict | list) and not _parts(first):
         return first
     result, sources = copy.copy(first), [_parts(each) for each in caches]
-    target = result if isinstance(result, dict | list) else vars(result)
     for key in sources[0]:
-        target[key] = stacked([source[key] for source in sources], key)
+        _set_part(result, key, stacked([source[key] for source in sources], key))
     return result
 
 
 def keep_rows(cache: Any, rows: Indices) -> None:
     """Drops the other rows from a cache, a tensor at a time, so that it never exists twice."""
-    for key in list(_parts(cache)):
-        target = cache if isinstance(cache, dict | list) else vars(cache)
-        if not isinstance(part := target[key], Tensor):
+    for key, part in _parts(cache).items():
+        if not isinstance(part, Tensor):
             keep_rows(part, rows)
         elif part.ndim >= 2:
-            target[key] = part.index_select(0, *rows.on(part.device))
+            _set_part(cache, key, part.index_select(0, *rows.on(part.device)))
